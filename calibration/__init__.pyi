@@ -1,0 +1,10 @@
+from .record import CalibrationError as CalibrationError
+from .record import CalibrationHeader as CalibrationHeader
+from .record import CalibrationRecord as CalibrationRecord
+from .record import References as References
+from .technique import Probe as Probe
+from .technique import Procedure as Procedure
+from .technique import Recipe as Recipe
+from .technique import Step as Step
+from .technique import Technique as Technique
+from .technique import technique_type as technique_type

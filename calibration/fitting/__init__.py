@@ -1,0 +1,1 @@
+"""Fits of a Raman axis, laser line and response, from files or live frames."""

@@ -1,0 +1,1 @@
+"""Backgrounds, absorbance, gates and checks for the FTIR and QCL rigs."""

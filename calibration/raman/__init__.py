@@ -1,0 +1,1 @@
+"""Exposure control, gates, spike removal and procedures for Raman rigs."""

@@ -1,0 +1,133 @@
+"""Everything about measuring that depends on the kind of spectroscopy, behind one interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from importlib import import_module
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+from ..protocol import Estimate, Exposure, Frames, Instrument, Modality, Reason
+from ..spectra import Record, Spectra
+from .record import CalibrationRecord, References
+
+Recipe = Literal["margin", "bench"]
+
+
+class Probe(Protocol):
+    """The daemon's hold on a rig for one measurement. It enforces stop, deadline and dose."""
+
+    @property
+    def power_ceiling_mw(self) -> float:
+        """The most that any exposure may ask for."""
+        ...
+
+    def estimate(self, exposure: Exposure) -> Estimate: ...
+
+    def allows(self, *exposures: Exposure) -> bool:
+        """Whether these, taken next, fit in the time and dose that are left."""
+        ...
+
+    def expose(self, exposure: Exposure) -> Frames:
+        """Acquire, and keep the frames for the journal. Raises `NoResultError`."""
+        ...
+
+
+@dataclass(frozen=True)
+class Step:
+    """One thing that the operator puts under the probe during a procedure."""
+
+    name: str
+    sample: str
+    """The standard's name, such as "dark", "neon", "polystyrene", "srm2241" or "air"."""
+    instruction: str
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """Guided steps that end in a record of the same kind, which measurements then rely on."""
+
+    kind: str
+    steps: tuple[Step, ...]
+    missing: Reason
+    expired: Reason
+    failed: Reason
+    """The reason given when the newest record did not pass, unless its finding has its own."""
+    cases_only: bool = False
+    """Bench measurements go ahead when the record is missing or old, but not when it failed."""
+    single_use: bool = False
+    """The record is spent by the next measurement of tissue."""
+
+
+SettingsT = TypeVar("SettingsT", bound=Record)
+
+
+class Technique(ABC, Generic[SettingsT]):
+    """Holds no state between calls: the journal has it all, so any decision can be replayed."""
+
+    Settings: ClassVar[type[Record]]
+    """The `[technique]` table of a settings file. Every key has a default."""
+
+    def __init__(self, settings: SettingsT, instrument: Instrument) -> None:
+        self.settings = settings
+        self.instrument = instrument
+
+    @abstractmethod
+    def procedures(self) -> Sequence[Procedure]:
+        """In the order in which a new rig needs them."""
+
+    @abstractmethod
+    def plan(self, recipe: Recipe, wavenumbers_cm1: Sequence[float] | None) -> Sequence[Exposure]:
+        """The least that `collect` will take, so that a slow recipe is refused before it starts.
+
+        `wavenumbers_cm1` is what the loaded model reads, if there is one.
+        """
+
+    @abstractmethod
+    def collect(
+        self,
+        probe: Probe,
+        recipe: Recipe,
+        wavenumbers_cm1: Sequence[float] | None,
+        references: References,
+    ) -> None:
+        """Expose one site of tissue. Stops on signal-to-noise, and never sees a score."""
+
+    @abstractmethod
+    def preview(self, probe: Probe, references: References) -> Spectra:
+        """One quick, ungated look for alignment. Works with no calibration."""
+
+    @abstractmethod
+    def spectrum(self, taken: Sequence[Frames], references: References) -> Spectra:
+        """Gate and calibrate what `collect` took. Raises `NoResultError` at a gate."""
+
+    @abstractmethod
+    def collect_step(self, probe: Probe, kind: str, step: Step, references: References) -> None:
+        """Expose one step of a procedure."""
+
+    @abstractmethod
+    def conclude(
+        self,
+        kind: str,
+        taken: Mapping[str, Sequence[Frames]],
+        references: References,
+        now: datetime,
+    ) -> CalibrationRecord:
+        """Make the record from each step's frames, by step name.
+
+        A check outside its limits is a record that did not pass. Recordings that cannot give a
+        record raise `CalibrationError`.
+        """
+
+
+_TECHNIQUES = {
+    Modality.RAMAN: (".raman.technique", "RamanTechnique"),
+    Modality.FTIR: (".infrared.ftir", "FtirTechnique"),
+    Modality.QCL: (".infrared.qcl", "QclTechnique"),
+    None: (".precalibrated", "Precalibrated"),
+}
+
+
+def technique_type(modality: Modality | None) -> type[Technique[Any]]:
+    module, name = _TECHNIQUES[modality]
+    return getattr(import_module(module, __package__), name)

@@ -1,0 +1,1 @@
+"""The classification methods, as scikit-learn estimators."""

@@ -1,0 +1,68 @@
+"""The `margent` command: finds the subcommand, and turns errors into messages."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ..spectra.errors import MargentError
+
+# Each module imports only click at its top, so that `--help` and `stop` start quickly.
+COMMANDS = {
+    "demo": "demo",
+    "serve": "serve",
+    "doctor": "doctor",
+    "status": "control",
+    "arm": "control",
+    "stop": "control",
+    "shutdown": "control",
+    "measure": "measure",
+    "records": "measure",
+    "calibrate": "calibrate",
+    "train": "train",
+    "score": "score",
+    "evaluate": "evaluate",
+    "design-probe": "design_probe",
+    "equation": "equation",
+    "show": "show",
+    "convert": "convert",
+    "dewax": "dewax",
+    "image": "image",
+}
+
+
+class Margent(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f".{COMMANDS[cmd_name]}", __package__)
+        return getattr(module, cmd_name.replace("-", "_"))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MargentError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of our output has gone
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(
+                f"{place}{error.strerror or error}. Check the path, its permissions and free space."
+            ) from error
+
+
+@click.group(cls=Margent, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="margent")
+def margent() -> None:
+    """Tumour margin checks with Raman and infrared probes. Research use only."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
+    margent(prog_name="margent")

@@ -1,0 +1,37 @@
+"""Instrument time, which a simulation may run faster than the wall clock."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from threading import Event
+
+
+class Clock:
+    """Exposures, settling and wire time run on this clock. Link timeouts stay in real time."""
+
+    def __init__(self, speed: float = 1.0) -> None:
+        self._pace = (time.monotonic(), 0.0, speed)  # one tuple, so other threads see it whole
+        self._skipped_s = 0.0
+
+    @property
+    def speed(self) -> float:
+        return self._pace[2]
+
+    def set_speed(self, speed: float) -> None:
+        self._pace = (time.monotonic(), self.now_s() - self._skipped_s, speed)
+
+    def skip(self, seconds: float) -> None:
+        """Jump ahead, as a test of an expiry does."""
+        self._skipped_s += seconds
+
+    def now_s(self) -> float:
+        """Monotonic instrument seconds."""
+        real_s, instrument_s, speed = self._pace
+        return instrument_s + (time.monotonic() - real_s) * speed + self._skipped_s
+
+    def utc(self) -> datetime:
+        """The calendar keeps its real pace, so that fast runs date nothing in the future."""
+        return datetime.now(UTC) + timedelta(seconds=self._skipped_s)
+
+    def wait(self, seconds: float, stop: Event | None = None) -> bool:
+        """Let instrument time pass; True if `stop` cut it short."""
+        return (stop or Event()).wait(max(seconds, 0) / self.speed)

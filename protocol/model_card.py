@@ -1,0 +1,20 @@
+"""What the daemon knows about a model without importing the classifier."""
+
+from pydantic import Field
+
+from ..spectra import Record
+from .instrument import Modality
+
+
+class ModelCard(Record):
+    hash: str
+    """SHA-256 of the model file, in hex."""
+    method: str
+    modality: Modality
+    wavenumbers_cm1: tuple[float, ...]
+    """The axis that the model reads; a QCL rig can step through exactly these."""
+    simulated: bool
+    assume_independent: bool
+    """Trained without patient ids, so it cannot be approved for cases."""
+    validation: dict[str, float | None] = Field(default_factory=dict)
+    warnings: tuple[str, ...] = ()

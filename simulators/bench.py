@@ -1,0 +1,99 @@
+"""A simulated rig as a test sees it: the controls that no real rig has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from importlib import import_module
+from typing import Any, Self
+
+from ..drivers import Clock, RigSettings, Spectrometer
+from .samples import Sample
+
+
+class Fault(StrEnum):
+    MUTE = "mute"
+    LATE_REPLY = "late-reply"
+    GARBAGE = "garbage"
+    SHORT_FRAME = "short-frame"
+    REPEATED_FRAME = "repeated-frame"
+    UNPLUG = "unplug"
+    INTERLOCK_OPEN = "interlock-open"
+    OFF_IGNORED = "off-ignored"
+    DRIFT = "drift"
+    WARM_DETECTOR = "warm-detector"
+
+
+@dataclass(frozen=True)
+class Emission:
+    """A stretch of laser light, in the clock's seconds. `end_s` is None while it lasts."""
+
+    start_s: float
+    end_s: float | None
+    power_mw: float
+
+
+class Bench(ABC):
+    """Starts its emulators on free loopback ports; `close` leaves nothing running."""
+
+    def __init__(self, *, seed: int = 0, clock: Clock | None = None) -> None:
+        self.seed = seed
+        self.clock = clock or Clock()
+
+    @property
+    @abstractmethod
+    def settings(self) -> RigSettings:
+        """What points the real drivers at these emulators."""
+
+    @abstractmethod
+    def in_process(self) -> Spectrometer[Any, Any]:
+        """The same instrument and physics with no wire and no waiting."""
+
+    @abstractmethod
+    def place(self, sample: Sample) -> None:
+        """Put a sample under the probe, even in the middle of an exposure."""
+
+    @property
+    @abstractmethod
+    def faults(self) -> Mapping[str, Sequence[Fault]]:
+        """By device, the faults that it can show."""
+
+    @abstractmethod
+    def inject(self, device: str, fault: Fault) -> None:
+        """The fault lasts until `clear_faults`."""
+
+    @abstractmethod
+    def clear_faults(self) -> None: ...
+
+    @abstractmethod
+    def emissions(self) -> Sequence[Emission]:
+        """The light that left the probe, from the simulated devices' own logs."""
+
+    @property
+    @abstractmethod
+    def source_on(self) -> bool:
+        """Whether the laser itself is lit, whatever the shutter does."""
+
+    @property
+    def is_emitting(self) -> bool:
+        """Whether light is leaving the probe now."""
+        log = self.emissions()
+        return bool(log) and log[-1].end_s is None
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+_BENCHES = {"raman": "RamanBench", "ftir": "FtirBench", "qcl": "QclBench"}
+
+
+def open_bench(rig: str, *, seed: int = 0, clock: Clock | None = None) -> Bench:
+    """Start the "raman", "ftir" or "qcl" bench. The seed picks the instrument and its noise."""
+    module = import_module(f".{rig}_bench", __package__)
+    return getattr(module, _BENCHES[rig])(seed=seed, clock=clock)

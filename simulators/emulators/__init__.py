@@ -1,0 +1,1 @@
+"""Byte-level stand-ins for devices, served on loopback TCP."""

@@ -1,0 +1,1 @@
+"""Seeded optics and tissue behind the emulators."""

@@ -1,0 +1,1 @@
+"""Typed preprocessing steps, shared by training, live scoring and imaging."""
