@@ -1,5 +1,10 @@
 from .errors import InputError as InputError
 from .errors import MargentError as MargentError
+from .files import atomic_path as atomic_path
+from .files import refuse_overwrite as refuse_overwrite
+from .formats.options import ReadOptions as ReadOptions
+from .formats.reader import read as read
+from .formats.table_writer import write_table as write_table
 from .progress import Progress as Progress
 from .progress import no_progress as no_progress
 from .record import Record as Record
