@@ -1,0 +1,144 @@
+"""A device on a loopback port, with the wire's speed and the faults that any wire can have."""
+
+import random
+import socket
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from threading import Event, Lock, Thread
+from typing import ClassVar
+
+from ...drivers import Clock
+from ...spectra import InputError
+from ..bench import Fault
+
+WIRE_FAULTS = (Fault.MUTE, Fault.LATE_REPLY, Fault.GARBAGE, Fault.SHORT_FRAME, Fault.UNPLUG)
+
+
+class Emulator(ABC):
+    """Listens from construction until `close`. Each connection has a thread of its own.
+
+    A mute device neither obeys nor answers. A late one obeys, and holds each reply until the next
+    request comes on any connection, which is the worst moment for it to arrive.
+    """
+
+    FAULTS: ClassVar[tuple[Fault, ...]] = WIRE_FAULTS
+    REQUEST_END: ClassVar[bytes] = b"\r"
+    REPLY_END: ClassVar[bytes] = b"\r\n"
+    """What garbage leaves intact, so that it arrives as a whole reply."""
+
+    def __init__(self, clock: Clock, baud: int | None = None) -> None:
+        """With no `baud` the wire takes no time."""
+        self.clock = clock
+        self.baud = baud
+        self.closing = Event()
+        """Pass it to `clock.wait`, so that `close` never waits for a long operation."""
+        self._faults: frozenset[Fault] = frozenset()
+        self._held = b""
+        self._noise = random.Random(0)
+        self._connections: dict[socket.socket, Thread] = {}
+        self._connections_lock = Lock()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port: int = self._listener.getsockname()[1]
+        self._acceptor = Thread(target=self._accept, name=type(self).__name__, daemon=True)
+        self._acceptor.start()
+
+    @property
+    def url(self) -> str:
+        return f"socket://127.0.0.1:{self.port}"
+
+    @abstractmethod
+    def answer(self, request: bytes) -> bytes:
+        """Obey one request and return the whole reply, which may be empty. May block."""
+
+    def take_request(self, received: bytearray) -> bytes | None:
+        """Remove the first whole request, with its line end, from `received`."""
+        if (at := received.find(self.REQUEST_END)) < 0:
+            return None
+        request = bytes(received[: at + len(self.REQUEST_END)])
+        del received[: len(request)]
+        return request
+
+    def garble(self, reply: bytes) -> bytes:
+        body = reply.removesuffix(self.REPLY_END)
+        return bytes(self._noise.randrange(128, 256) for _ in body) + reply[len(body) :]
+
+    def has(self, fault: Fault) -> bool:
+        return fault in self._faults
+
+    def inject(self, fault: Fault) -> None:
+        if fault not in self.FAULTS:
+            raise InputError(f"This device cannot show {fault}. Use: {', '.join(self.FAULTS)}.")
+        self._faults |= {Fault(fault)}
+        if fault == Fault.UNPLUG:
+            self._hang_up()
+        self.faults_changed()
+
+    def clear_faults(self) -> None:
+        self._faults = frozenset()
+        self.faults_changed()
+
+    def faults_changed(self) -> None:  # noqa: B027
+        """For faults that act at once, such as an interlock that cuts the light."""
+
+    def close(self) -> None:
+        if self.closing.is_set():
+            return
+        self.closing.set()
+        # Closing a listener does not wake `accept` on every platform; a connection does.
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
+            self._acceptor.join()
+        self._listener.close()
+        for thread in self._hang_up():
+            thread.join()
+
+    def _hang_up(self) -> list[Thread]:
+        with self._connections_lock:
+            for connection in self._connections:
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+            return list(self._connections.values())
+
+    def _accept(self) -> None:
+        while not self.closing.is_set():
+            connection, _ = self._listener.accept()
+            with self._connections_lock:
+                if self.has(Fault.UNPLUG) or self.closing.is_set():
+                    connection.close()
+                    continue
+                thread = Thread(target=self._serve, args=(connection,), daemon=True)
+                self._connections[connection] = thread
+                thread.start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        received = bytearray()
+        try:
+            with suppress(OSError):
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                while chunk := connection.recv(65536):
+                    received += chunk
+                    while (request := self.take_request(received)) is not None:
+                        self._handle(request, connection)
+        finally:
+            with self._connections_lock:
+                del self._connections[connection]
+                connection.close()
+
+    def _handle(self, request: bytes, connection: socket.socket) -> None:
+        self._cross_wire(request)
+        if self.has(Fault.MUTE):
+            return
+        reply = self.answer(request)
+        if reply and self.has(Fault.GARBAGE):
+            reply = self.garble(reply)
+        if self.has(Fault.SHORT_FRAME):
+            reply = reply[: len(reply) // 2]
+        if self.has(Fault.LATE_REPLY):
+            reply, self._held = self._held, reply
+        else:
+            reply, self._held = self._held + reply, b""
+        self._cross_wire(reply)
+        connection.sendall(reply)
+
+    def _cross_wire(self, message: bytes) -> None:
+        if self.baud:
+            self.clock.wait(len(message) * 10 / self.baud, self.closing)

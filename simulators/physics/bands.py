@@ -1,0 +1,43 @@
+"""Spectra built from tables of bands, and how they vary between patients and sites."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..samples import Tissue
+
+
+class Band(NamedTuple):
+    centre_cm1: float
+    width_cm1: float
+    """Full width at half height."""
+    height: float
+
+
+def profile(
+    x_cm1: NDArray[np.float64], bands: Iterable[tuple[float, float, float]], lorentzian: float = 0.5
+) -> NDArray[np.float64]:
+    """The sum of pseudo-Voigt bands; `lorentzian` is the share of each that has long wings."""
+    centres, widths, heights = np.array(list(bands), dtype=float).reshape(-1, 3).T
+    squared = (2 * (x_cm1[..., None] - centres) / widths) ** 2
+    return (lorentzian / (1 + squared) + (1 - lorentzian) * np.exp2(-squared)) @ heights
+
+
+def generator(topic: str, *numbers: int) -> np.random.Generator:
+    """The same stream for the same arguments, in any process."""
+    return np.random.default_rng([crc32(topic.encode()), *numbers])
+
+
+def variation(
+    tissue: Tissue, topic: str, count: int, *, patient_sd: float, site_sd: float
+) -> NDArray[np.float64]:
+    """`count` log-normal factors near 1, one part the patient's and one the site's.
+
+    They depend on neither the bench's seed nor the tumour fraction.
+    """
+    patient = generator(topic, tissue.patient).normal(0, patient_sd, count)
+    site = generator(f"{topic} site", tissue.patient, tissue.site).normal(0, site_sd, count)
+    return np.exp(patient + site)
