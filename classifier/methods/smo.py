@@ -1,0 +1,68 @@
+"""The kernel SVM's dual, by sequential minimal optimisation from any starting point.
+
+Pairs are chosen by the second-order rule of Fan, Chen and Lin, as in LIBSVM. Starting from a
+neighbouring solution is what makes a leave-one-out grid quick, and LIBSVM cannot do that.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+_TOLERANCE = 1e-3
+
+
+@njit(cache=True, nogil=True)
+def solve(kernel: NDArray, sign: NDArray, upper: NDArray, alpha: NDArray) -> float:
+    """Move `alpha` in place to the optimum under 0 <= alpha <= upper, and return the bias.
+
+    `sign` is 1.0 or -1.0 per row. A row whose `upper` is 0 is left out. The decision value of
+    row i is then kernel[i] @ (alpha * sign) + bias.
+    """
+    count = sign.size
+    _make_feasible(sign, upper, alpha)
+    signed = alpha * sign
+    floor, ceiling = np.minimum(sign * upper, 0), np.maximum(sign * upper, 0)
+    diagonal, error = np.diag(kernel), sign.copy()
+    for i in np.flatnonzero(signed):
+        for t in range(count):
+            error[t] -= signed[i] * kernel[i, t]
+    highest = lowest = 0.0
+    for _ in range(max(10_000_000, 100 * count)):
+        i, highest = 0, -np.inf
+        for t in range(count):
+            value = error[t] if signed[t] < ceiling[t] else -np.inf
+            if value > highest:
+                i, highest = t, value
+        j, best, lowest = 0, 0.0, np.inf
+        for t in range(count):
+            value = error[t] if signed[t] > floor[t] else np.inf
+            lowest = min(lowest, value)
+            gap = max(highest - value, 0.0)
+            curvature = max(diagonal[i] + diagonal[t] - 2 * kernel[i, t], 1e-12)
+            if gap * gap > best * curvature:
+                j, best = t, gap * gap / curvature
+        if highest - lowest < _TOLERANCE:
+            break
+        curvature = max(diagonal[i] + diagonal[j] - 2 * kernel[i, j], 1e-12)
+        room_i, room_j = ceiling[i] - signed[i], signed[j] - floor[j]
+        move = min((highest - error[j]) / curvature, room_i, room_j)
+        signed[i] = ceiling[i] if move == room_i else signed[i] + move
+        signed[j] = floor[j] if move == room_j else signed[j] - move
+        for t in range(count):
+            error[t] -= move * (kernel[i, t] - kernel[j, t])
+    alpha[:] = np.abs(signed)
+    return (highest + lowest) / 2
+
+
+@njit(cache=True, nogil=True)
+def _make_feasible(sign: NDArray, upper: NDArray, alpha: NDArray) -> None:
+    """Clip to the bounds, then take from the heavier class until both sums agree."""
+    excess = 0.0
+    for t in range(sign.size):
+        alpha[t] = min(alpha[t], upper[t])
+        excess += sign[t] * alpha[t]
+    for t in range(sign.size):
+        if sign[t] * excess > 0:
+            taken = min(alpha[t], abs(excess))
+            alpha[t] -= taken
+            excess -= sign[t] * taken
