@@ -28,7 +28,7 @@ class Sc10:
         self.link = SerialLink("shutter", settings, self._resync)
         self._clock = clock
         self._open_s = 0.0
-        self._earliest_end_s = -math.inf
+        self._clear_s = self._earliest_end_s = -math.inf
         self.ends_at_s = -math.inf
         """The clock time by which the timer will have closed the shutter."""
 
@@ -95,11 +95,13 @@ class Sc10:
             try:
                 self._ask("ens")  # a toggle, so never sent again after a lost reply
             finally:
-                self.ends_at_s = self._clock.now_s() + self._open_s + self.settings.travel_s
+                self._clear_s = self._clock.now_s() + self.settings.travel_s
+                self.ends_at_s = self._clear_s + self._open_s
 
     def shut(self) -> None:
         """Close now and read that back. Raises `InstrumentError` unless it is confirmed."""
         with self.link.lock:
+            self._clock.wait(self._clear_s - self._clock.now_s())  # an opening blade reads closed
             for _ in range(3):
                 if self.is_closed():
                     return

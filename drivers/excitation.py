@@ -1,0 +1,72 @@
+"""A laser behind a shutter: either one is enough to darken the probe."""
+
+from concurrent.futures import wait
+from contextlib import suppress
+
+from ..protocol import Reason
+from .background import Halt, in_background
+from .clock import Clock
+from .cobolt import Cobolt
+from .sc10 import Sc10
+from .spectrometer import InstrumentError
+
+_LASER_HEAD_START_S = 0.01
+
+
+class Excitation:
+    def __init__(self, laser: Cobolt, shutter: Sc10, clock: Clock) -> None:
+        self.laser = laser
+        self.shutter = shutter
+        self._clock = clock
+
+    @property
+    def prepare_s(self) -> float:
+        both_s = max(self.laser.switch_on_s, self.shutter.prepare_s)
+        return self.shutter.wire_s("closed?") + both_s
+
+    @property
+    def finish_s(self) -> float:
+        """From the end of the shutter's timer to the end of `finish`."""
+        shutter_s = self.shutter.settings.travel_s + self.shutter.wire_s("closed?", "interlock?")
+        return self.laser.settings.wire_s(60) + shutter_s
+
+    def prepare(self, head_power_mw: float, open_s: float, halt: Halt) -> None:
+        """Light the laser behind the closed shutter, and set the shutter's timer."""
+        if not self.shutter.is_closed():
+            raise self.shutter.link.error(
+                Reason.DEVICE_FAULT, "was opened from its front panel. Leave its buttons alone"
+            )
+        lit = in_background(lambda: self.laser.switch_on(head_power_mw, halt))
+        try:
+            self.shutter.prepare(open_s)
+        finally:
+            wait([lit])
+        lit.result()
+
+    def finish(self, halt: Halt) -> float:
+        """See a fired exposure out, end dark, and return the power that the laser measured."""
+        if self._clock.wait(self.shutter.ends_at_s - self._clock.now_s(), halt):
+            self.darken()
+            halt.raise_if_set()
+        try:
+            power_mw = self.laser.verified_power_mw()
+        finally:
+            self.laser.switch_off()
+        self.shutter.shut()
+        self.shutter.require_interlock()
+        return power_mw
+
+    def darken(self) -> None:
+        """Neither device waits for the other. Raises unless the laser is confirmed off."""
+        off = in_background(self.laser.switch_off)
+        wait([off], _LASER_HEAD_START_S)  # the shutter's toggle is safest with the laser dark
+        shutter = "The shutter is not confirmed closed either."
+        with suppress(InstrumentError):
+            self.shutter.shut()
+            shutter = "The shutter is closed."
+        try:
+            off.result()
+        except InstrumentError as error:
+            raise InstrumentError(
+                Reason.LIGHT_NOT_OFF, f"The laser is not confirmed off. {error} {shutter}"
+            ) from error

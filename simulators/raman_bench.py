@@ -1,0 +1,187 @@
+"""The simulated Raman rig."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+
+from ..drivers import Clock, InstrumentError
+from ..drivers.background import Halt
+from ..drivers.cobolt import LaserSettings
+from ..drivers.qepro import DetectorSettings, FactoryData
+from ..drivers.raman_rig import RamanRig, RamanSettings
+from ..drivers.sc10 import ShutterSettings
+from ..protocol import Check, Frames, Health, Interlock, RamanExposure, Reason
+from ..spectra import InputError
+from .bench import Bench, Emission, Fault
+from .emulators.cobolt import CoboltEmulator
+from .emulators.qepro import QeProEmulator
+from .emulators.sc10 import Sc10Emulator
+from .emulators.server import Emulator
+from .physics.raman_optics import RamanTruth
+from .physics.raman_samples import STANDARDS, halogen_power_per_nm
+from .raman_scene import TIP_TRANSMISSION, RamanScene
+from .samples import Sample
+from .timeline import emissions
+
+_DRIFT_PX = 3.0
+
+
+class RamanBench(Bench):
+    """`laser`, `shutter` and `detector` are the emulators."""
+
+    def __init__(self, *, seed: int = 0, clock: Clock | None = None, timeout_s: float = 1) -> None:
+        """`timeout_s` is how long, in real time, the drivers wait for a mute device."""
+        super().__init__(seed=seed, clock=clock)
+        self.laser = CoboltEmulator(self.clock, 18785 + seed)
+        self.shutter = Sc10Emulator(self.clock)
+        self.scene = RamanScene(seed, self.clock, self.laser, self.shutter)
+        self.detector = QeProEmulator(self.clock, self.scene, f"QEP{seed + 1:05d}")
+        self.devices: dict[str, Emulator] = {
+            "laser": self.laser,
+            "shutter": self.shutter,
+            "detector": self.detector,
+        }
+        self.in_process_log: deque[Emission] = deque(maxlen=5000)
+        self._timeout_s = timeout_s
+
+    @property
+    def settings(self) -> RamanSettings:
+        return RamanSettings(
+            probe_id="simulated-probe",
+            simulated=True,
+            laser=LaserSettings(port=self.laser.url, timeout_s=self._timeout_s),
+            shutter=ShutterSettings(port=self.shutter.url, timeout_s=self._timeout_s),
+            detector=DetectorSettings(port=self.detector.url, timeout_s=self._timeout_s),
+            spot_diameter_mm=2,
+            tip_transmission=TIP_TRANSMISSION,
+            max_power_mw=150,
+        )
+
+    @property
+    def truth(self) -> RamanTruth:
+        """The hidden axis, laser line and response, for tests to compare a calibration with."""
+        return self.scene.optics.truth
+
+    def in_process(self) -> RamanRig:
+        return _InProcessRig(self)
+
+    def place(self, sample: Sample, *, after_s: float = 0) -> None:
+        """With `after_s`, the probe slides onto the sample that much instrument time from now."""
+        if isinstance(sample, str) and sample not in STANDARDS:
+            raise InputError(f"There is no standard {sample!r}. Use: {', '.join(STANDARDS)}.")
+        self.scene.sample.set(self.clock.now_s() + after_s, sample)
+
+    def write_halogen_certificate(self, path: Path) -> Path:
+        """The certificate of the "halogen" standard, as a lamp's maker would supply it."""
+        wavelength_nm = np.arange(700.0, 1101, 5)
+        table = np.column_stack([wavelength_nm, 0.02 * halogen_power_per_nm(wavelength_nm)])
+        header = "Wavelength (nm),Irradiance (W/m2/nm)"
+        np.savetxt(path, table, "%.6g", ",", header=header, comments="", encoding="utf-8")
+        return path
+
+    def drift(self, *, axis_px: float = 0, laser_nm: float = 0) -> None:
+        """A drift of any size, which only a standard can reveal. `clear_faults` ends it."""
+        self.scene.optics.drift(axis_px=axis_px, laser_nm=laser_nm)
+
+    @property
+    def faults(self) -> Mapping[str, Sequence[Fault]]:
+        return {name: device.FAULTS for name, device in self.devices.items()}
+
+    def inject(self, device: str, fault: Fault) -> None:
+        if device not in self.devices:
+            raise InputError(f"There is no device {device!r}. Use: {', '.join(self.devices)}.")
+        self.devices[device].inject(fault)
+        if (device, fault) == ("detector", Fault.DRIFT):
+            self.drift(axis_px=_DRIFT_PX)
+
+    def clear_faults(self) -> None:
+        self.drift()
+        for device in self.devices.values():
+            device.clear_faults()
+
+    def emissions(self) -> Sequence[Emission]:
+        at_head = emissions(self.laser.output_mw, self.clock.now_s(), self.shutter.is_open)
+        at_tip = [replace(lit, power_mw=lit.power_mw * TIP_TRANSMISSION) for lit in at_head]
+        return sorted([*self.in_process_log, *at_tip], key=lambda lit: lit.start_s)
+
+    @property
+    def is_emitting(self) -> bool:
+        return self.source_on and self.shutter.is_open.at(self.clock.now_s())
+
+    @property
+    def source_on(self) -> bool:
+        return self.laser.is_on
+
+    def close(self) -> None:
+        for device in self.devices.values():
+            device.close()
+
+
+_REASONS = {
+    Fault.MUTE: Reason.DEVICE_TIMEOUT,
+    Fault.LATE_REPLY: Reason.DEVICE_TIMEOUT,
+    Fault.GARBAGE: Reason.DEVICE_GARBLED,
+    Fault.SHORT_FRAME: Reason.SHORT_FRAME,
+    Fault.REPEATED_FRAME: Reason.REPEATED_FRAME,
+    Fault.UNPLUG: Reason.DEVICE_UNREACHABLE,
+    Fault.INTERLOCK_OPEN: Reason.INTERLOCK_OPEN,
+    Fault.OFF_IGNORED: Reason.LIGHT_NOT_OFF,
+    Fault.DRIFT: Reason.SOURCE_POWER,
+    Fault.WARM_DETECTOR: Reason.DETECTOR_WARM,
+}
+
+
+class _InProcessRig(RamanRig):
+    """The rig's limits, estimates and corrections, fed straight from the physics."""
+
+    def __init__(self, bench: RamanBench) -> None:
+        super().__init__(bench.settings, bench.clock)
+        self._bench = bench
+        scene = bench.scene
+        self._factory = FactoryData(scene.wavelength_coefficients, scene.nonlinearity_coefficients)
+        self._instrument = self._identity(
+            bench.detector.serial_number,
+            str(bench.laser.serial_number),
+            dict.fromkeys(bench.devices, "in-process simulation"),
+        )
+
+    def connect(self) -> None:
+        """There is nothing to open."""
+
+    def make_safe(self) -> None:
+        """No light outlasts `acquire`."""
+
+    def check(self) -> Health:
+        checks = tuple(self._check(role) for role in self._bench.devices)
+        is_open = any(check.reason is Reason.INTERLOCK_OPEN for check in checks)
+        return Health(interlock=Interlock.OPEN if is_open else Interlock.CLOSED, checks=checks)
+
+    def acquire(self, exposure: RamanExposure, stop: Event) -> Frames:
+        light_s = self.estimate(exposure).light_s
+        Halt(stop).raise_if_set()
+        for check in self.check().checks:
+            if check.reason:
+                raise InstrumentError(check.reason, check.detail)
+        scene, period_s, now_s = self._bench.scene, exposure.integration_s, self.clock.now_s()
+        detector_c = self._bench.detector.temperature_c
+        spectra = []
+        for index in range(exposure.dark_frames + exposure.frames):
+            power_mw = exposure.power_mw if index >= exposure.dark_frames else 0
+            light = scene.light(now_s + index * period_s, now_s + (index + 1) * period_s, power_mw)
+            spectra.append(scene.ccd.read(light, period_s, detector_c))
+        if light_s:
+            self._bench.in_process_log.append(Emission(now_s, now_s + light_s, exposure.power_mw))
+        return self._factory.frames(
+            exposure, spectra, power_mw=exposure.power_mw, detector_c=detector_c
+        )
+
+    def _check(self, role: str) -> Check:
+        for fault, reason in _REASONS.items():
+            if self._bench.devices[role].has(fault) and (role, fault) != ("detector", Fault.DRIFT):
+                detail = f"The simulated {role} shows the fault {fault}. Clear it."
+                return Check(name=role, ok=False, detail=detail, reason=reason)
+        return Check(name=role, ok=True)

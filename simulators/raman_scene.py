@@ -1,0 +1,56 @@
+"""The light path that joins the Raman bench's emulators to its physics."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..drivers import Clock
+from .emulators.cobolt import CoboltEmulator
+from .emulators.sc10 import TRAVEL_S, Sc10Emulator
+from .physics.raman_optics import Ccd, RamanOptics
+from .samples import Sample
+from .timeline import Timeline
+
+TIP_TRANSMISSION = 0.5
+
+
+class RamanScene:
+    """A frame holds what the laser, the shutter and the sample did while it was exposed."""
+
+    def __init__(
+        self, seed: int, clock: Clock, laser: CoboltEmulator, shutter: Sc10Emulator
+    ) -> None:
+        self.optics = RamanOptics(seed)
+        self.ccd = Ccd(seed)
+        self.sample: Timeline[Sample] = Timeline("air")
+        self.wavelength_coefficients = self.optics.factory_coefficients
+        self.nonlinearity_coefficients = self.ccd.nonlinearity
+        self._clock, self._laser, self._shutter = clock, laser, shutter
+
+    def run_start_s(self, asked_s: float, previous_request_s: float) -> float:
+        """When a detector told to start at `asked_s` does so; in real time, just then.
+
+        At speed 200, one millisecond between opening the shutter and starting the detector would
+        count as 0.2 s. So on a fast clock that gap shrinks by the speed instead of growing by it.
+        """
+        fired_s = self._shutter.fired_s
+        if fired_s < previous_request_s:
+            return asked_s
+        gap_s = (asked_s - fired_s) / self._clock.speed**2
+        return min(asked_s, math.nextafter(fired_s + max(gap_s, TRAVEL_S), math.inf))
+
+    def expose(self, start_s: float, seconds: float, temperature_c: float) -> NDArray[np.uint32]:
+        light = sum(
+            self.light(from_s, to_s, head_mw * is_open * TIP_TRANSMISSION)
+            for *opening, is_open in self._shutter.is_open.spans(start_s, start_s + seconds)
+            for from_s, to_s, head_mw in self._laser.output_mw.spans(*opening)
+        )
+        return self.ccd.read(np.asarray(light), seconds, temperature_c)
+
+    def light(self, start_s: float, end_s: float, power_mw: float) -> NDArray[np.float64]:
+        parts = [
+            self.optics.collect(sample, to_s - from_s, power_mw)
+            for from_s, to_s, sample in self.sample.spans(start_s, end_s)
+        ]
+        return np.sum(parts, axis=0)
