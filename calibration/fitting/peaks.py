@@ -1,0 +1,149 @@
+"""Finds the peaks of a spectrum and centres them to a fraction of a pixel."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.signal import find_peaks
+
+from .readout import noise_of
+from .units import Floats, Mask
+
+MAX_PEAKS = 150
+_HALF = np.log(16)  # exp(-_HALF * (distance / fwhm) ** 2) is a half at fwhm / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Peaks:
+    """One entry per peak, by ascending pixel."""
+
+    pixel: Floats
+    height: Floats
+    fwhm_px: Floats
+    error_px: Floats
+    """What noise alone does to the centre."""
+    clipped: Mask
+
+    def __len__(self) -> int:
+        return len(self.pixel)
+
+    def take(self, chosen: NDArray) -> Self:
+        return type(self)(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def usual_fwhm_px(self) -> Floats:
+        """The width of a single line at each peak: focus changes along a detector."""
+        sound = ~self.clipped & (self.error_px <= np.quantile(self.error_px, 0.7))
+        known = self.take(sound) if sound.any() else self
+        nearest = np.argsort(np.abs(known.pixel - self.pixel[:, None]), axis=1)[:, :7]
+        return np.quantile(known.fwhm_px[nearest], 0.4, axis=1)
+
+
+def locate_peaks(signal: Floats, clipped: Mask) -> Peaks:
+    noise = noise_of(signal)
+    signal = without_hot_pixels(signal, noise)
+    width = _typical_width(signal, noise, clipped)
+    blur = width / 5
+    smooth = ndimage.gaussian_filter1d(signal, blur)
+    smooth_noise = noise / max(1.0, 2.5 * blur) ** 0.5
+    reach = int(14 * width) | 1
+    floor = ndimage.uniform_filter1d(ndimage.grey_opening(smooth, reach), reach)
+    floor += min(np.median(smooth - floor), 2 * smooth_noise)  # an opening hugs the noise's troughs
+
+    top, found = find_peaks(
+        smooth - floor,
+        height=4.5 * smooth_noise,
+        prominence=4.5 * smooth_noise,
+        distance=max(1.0, 0.8 * width),
+        width=0,
+        wlen=reach,
+    )
+    # The ripple on a flat or clipped top is no second peak.
+    keep = np.flatnonzero(found["prominences"] > 0.06 * found["peak_heights"])
+    keep = np.sort(keep[np.argsort(-found["prominences"][keep])[:MAX_PEAKS]])
+    if not keep.size:
+        return Peaks(*np.empty((4, 0)), clipped=np.empty(0, dtype=bool))
+    left, right = found["left_ips"][keep], found["right_ips"][keep]
+    is_clipped = np.array(
+        [clipped[int(a) : int(b) + 2].any() for a, b in zip(left, right, strict=True)]
+    )
+    start_width = np.clip(right - left, 0.9 * width, np.where(is_clipped, 12, 3) * width)
+    start = np.where(right - left > 0.7 * width, (left + right) / 2, top[keep])
+    height, pixel, fwhm = _fit_gaussians(
+        signal - floor, ~clipped, np.array([found["peak_heights"][keep], start, start_width])
+    )
+    # A Gaussian says little about a line whose top is gone; its flanks still give its middle.
+    pixel = np.where(is_clipped, start, pixel)
+    error = 1.2 * np.sqrt(fwhm) * noise / height
+    whole = (pixel > 0.8 * fwhm) & (pixel < signal.size - 1 - 0.8 * fwhm)
+    peaks = Peaks(pixel, height, fwhm, error, is_clipped)
+    peaks = peaks.take(whole & (height > 3.5 * smooth_noise))
+    return peaks.take(np.argsort(peaks.pixel))
+
+
+def without_hot_pixels(signal: Floats, noise: float) -> Floats:
+    """Replace single pixels that stand above neighbours which do not rise towards them."""
+    padded = np.pad(signal, 2, mode="reflect")
+    near, far = (padded[1:-3] + padded[3:-1]) / 2, (padded[:-4] + padded[4:]) / 2
+    above = signal - np.maximum(padded[1:-3], padded[3:-1]) > 4 * noise
+    return np.where(above & (np.abs(near - far) < 0.1 * (signal - near) + noise), near, signal)
+
+
+def _typical_width(signal: Floats, noise: float, clipped: Mask) -> float:
+    top, found = find_peaks(signal, prominence=8 * noise, width=0, wlen=signal.size // 8)
+    if not top.size:
+        return 3.0
+    prominence = found["prominences"]
+    usable = prominence > 0.02 * prominence.max()
+    if (usable & ~clipped[top]).sum() >= 3:
+        usable &= ~clipped[top]
+    chosen = np.flatnonzero(usable)[np.argsort(-prominence[usable])[:12]]
+    # Weighting by area keeps cosmic rays, however tall, from setting the width.
+    widths = found["widths"][chosen]
+    weights = np.sqrt(prominence[chosen]) * widths
+    return max(1.5, float(np.quantile(widths, 0.4, weights=weights, method="inverted_cdf")))
+
+
+def _fit_gaussians(signal: Floats, valid: Mask, start: Floats) -> Floats:
+    """Fit a Gaussian plus a constant to every peak at once, each with its neighbours taken off.
+
+    `start` and the result are (3, peaks): height, centre and width.
+    """
+    height, centre, fwhm = start
+    half = np.maximum(fwhm, 2.2)[:, None]
+    reach = int(np.ceil(half.max())) + 1
+    x = np.rint(centre).astype(int)[:, None] + np.arange(-reach, reach + 1)
+    inside = np.clip(x, 0, signal.size - 1)
+    weight = np.clip(half + 0.5 - np.abs(x - centre[:, None]), 0, 1) * (x == inside) * valid[inside]
+    offset = np.zeros_like(height)
+    peak = np.arange(len(height))
+    around = peak[:, None] + np.array([-2, -1, 1, 2])
+    exists = (around >= 0) & (around < len(peak))
+    around = np.where(exists, around, 0)
+
+    for _ in range(20):
+        apart = (x[:, None] - centre[around, None]) / fwhm[around, None]
+        others = ((height[around] * exists)[..., None] * np.exp(-_HALF * apart**2)).sum(axis=1)
+        z = (x - centre[:, None]) / fwhm[:, None]
+        shape = np.exp(-_HALF * z**2)
+        misfit = (signal[inside] - others - offset[:, None]) / height[:, None] - shape
+        # Steps are fractions of the height or width, so one damping term suits all four.
+        slopes = np.stack(
+            [shape, 2 * _HALF * z * shape, 2 * _HALF * z**2 * shape, np.ones_like(z)], axis=2
+        )
+        weighted = (slopes * weight[..., None]).transpose(0, 2, 1)
+        normal = weighted @ slopes + 0.02 * np.eye(4)
+        pull = weighted @ misfit[..., None]
+        # The floor is already off, so hold the constant near zero: it trades against the width.
+        hold = 0.3 * weight.sum(axis=1)
+        normal[:, 3, 3] += hold
+        pull[:, 3, 0] -= hold * offset / height
+        step = 0.7 * np.clip(np.linalg.solve(normal, pull)[..., 0], -0.3, 0.3).T
+        offset = offset + step[3] * height
+        height = height * (1 + step[0])
+        centre = np.clip(
+            centre + step[1] * fwhm, start[1] - half[:, 0] / 2, start[1] + half[:, 0] / 2
+        )
+        fwhm = np.clip(fwhm * (1 + step[2]), 0.8, 2.5 * start[2])
+    return np.array([height, centre, fwhm])

@@ -1,0 +1,104 @@
+"""The HTML report of a Raman calibration, fitted from files or taken live."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...protocol import Check
+from ...spectra.report import (
+    NEUTRAL_COLOUR,
+    NON_TUMOUR_COLOUR,
+    UNCERTAIN_COLOUR,
+    new_figure,
+    render,
+)
+from .results import AxisFit, RamanCalibration, Status
+from .units import Floats, Mask
+
+
+def calibration_report(
+    calibration: RamanCalibration,
+    *,
+    facts: Mapping[str, object] | None = None,
+    findings: Sequence[Check] = (),
+    first_pixel: float = 0,
+) -> str:
+    """`facts` head the page. `first_pixel` is the number that the user's file gives to index 0."""
+    return render(
+        "margent.calibration",
+        "calibration.html",
+        calibration=calibration,
+        facts={**(facts or {}), **calibration.summary()},
+        findings=findings,
+        first_pixel=first_pixel,
+        lines_figure=_lines(calibration.axis, first_pixel),
+        residuals_figure=_residuals(calibration.axis, first_pixel),
+        response_figure=_response(calibration),
+    )
+
+
+def _lines(axis: AxisFit, first_pixel: float) -> Figure:
+    figure = new_figure()
+    plot = figure.subplots()
+    for used, colour in ((True, NON_TUMOUR_COLOUR), (False, UNCERTAIN_COLOUR)):
+        lines = [line for line in axis.lines if (line.status is Status.USED) == used]
+        plot.vlines(
+            [line.pixel + first_pixel for line in lines],
+            0,
+            [line.height for line in lines],
+            colour,
+            "solid" if used else "dashed",
+            "used" if used else "left out",
+        )
+    plot.set(xlabel="Pixel", ylabel="Height (counts)", yscale="log")
+    _mark_extrapolation(plot, np.arange(len(axis.supported)) + first_pixel, axis.supported)
+    return figure
+
+
+def _residuals(axis: AxisFit, first_pixel: float) -> Figure:
+    figure = new_figure()
+    plot = figure.subplots()
+    pixel = np.arange(len(axis.supported)) + first_pixel
+    bound = axis.uncertainty_nm
+    residuals = np.array([line.residual for line in axis.used], dtype=np.float64)
+    plot.fill_between(
+        pixel, -bound, bound, color=NON_TUMOUR_COLOUR, alpha=0.15, label="error bound"
+    )
+    plot.plot(
+        [line.pixel + first_pixel for line in axis.used], residuals, "o", color=NON_TUMOUR_COLOUR
+    )
+    plot.axhline(0, color=NEUTRAL_COLOUR, linewidth=0.6)
+    reach = 1.5 * max(np.abs(residuals).max(), bound[axis.supported].max())
+    plot.set(xlabel="Pixel", ylabel="Axis minus reference (nm)", ylim=(-reach, reach))
+    _mark_extrapolation(plot, pixel, axis.supported)
+    return figure
+
+
+def _response(calibration: RamanCalibration) -> Figure | None:
+    if calibration.response is None:
+        return None
+    figure = new_figure()
+    plot = figure.subplots()
+    usable = calibration.usable
+    plot.plot(calibration.shift_cm1, calibration.response.response, color=NON_TUMOUR_COLOUR)
+    plot.set(xlabel="Raman shift (cm⁻¹)", ylabel="Relative response", ylim=(0, None))
+    _mark_extrapolation(plot, calibration.shift_cm1[usable], calibration.axis.supported[usable])
+    return figure
+
+
+def _mark_extrapolation(plot: Axes, x: Floats, supported: Mask) -> None:
+    plot.fill_between(
+        x,
+        0,
+        1,
+        where=(~supported).tolist(),
+        transform=plot.get_xaxis_transform(),
+        color=NEUTRAL_COLOUR,
+        alpha=0.12,
+        linewidth=0,
+        label="axis extrapolated",
+    )
+    plot.set_xlim(x.min(), x.max())
+    plot.legend(loc="upper right", fontsize="small")

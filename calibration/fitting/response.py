@@ -1,0 +1,122 @@
+"""The relative response of each pixel, in counts per photon per wavenumber."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+from scipy.signal import savgol_filter
+
+from ..record import CalibrationError
+from .certificate import Certificate
+from .peaks import without_hot_pixels
+from .readout import Readout, noise_of, saturation_error
+from .results import FINGERPRINT_CM1, ResponseFit
+from .tables import known_name
+from .units import Floats, Mask
+
+# NIST's certified curve: relative photons per cm-1, in ascending powers of the Raman shift.
+_SRM_2241 = (9.71937e-02, 2.28325e-04, -5.86762e-08, 2.16023e-10, -9.77171e-14, 1.15596e-17)
+_SRM_2241_CM1 = (200.0, 3500.0)
+_SRM_2241_LASER_NM = 785.0
+
+_UNITY_CM1 = 1000.0
+_MIN_SNR = 20.0
+_TARGET_NOISE = 0.002
+_MAX_SMOOTHING_CM1 = 30.0  # etalon fringes are wider than this, and belong in the response
+
+
+def fit_response(
+    readout: Readout,
+    source: str | Certificate,
+    shift_cm1: ArrayLike,
+    *,
+    laser_nm: float,
+    required_cm1: tuple[float, float] = FINGERPRINT_CM1,
+) -> ResponseFit:
+    """`source` is "srm2241" or a lamp's certificate; `laser_nm` is the line behind `shift_cm1`.
+
+    Dividing counts per pixel by photons per cm-1 also absorbs the uneven width of the pixels.
+    """
+    shift = np.asarray(shift_cm1, dtype=np.float64)
+    name = "standard lamp" if isinstance(source, Certificate) else "SRM 2241"
+    readout.require_sound(name)
+    if shift.shape != readout.counts.shape:
+        raise CalibrationError(
+            f"The {name} recording has {readout.counts.size} pixels and the axis {shift.size}. "
+            "Record both with the same detector settings."
+        )
+    low, high = required_cm1
+    required = (shift >= low) & (shift <= high)
+    if required.sum() < 10:
+        raise CalibrationError(
+            f"The detector covers {shift.min():.0f} to {shift.max():.0f} cm-1, not {low:g} to "
+            f"{high:g}. Ask for a range that it covers."
+        )
+    photons = _photons(source, shift, laser_nm)
+    certified = np.isfinite(photons)
+    if not certified[required].all():
+        covers = (
+            f"only {shift[certified].min():.0f} to {shift[certified].max():.0f} cm-1"
+            if certified.any()
+            else "none"
+        )
+        raise CalibrationError(
+            f"The certificate does not cover the range {low:g} to {high:g} cm-1: it covers {covers} "
+            "of this detector, and is never extrapolated. Use a source certified over the whole "
+            "range, or ask for a narrower one."
+        )
+    clipped = readout.clipped
+    if clipped[required].any():
+        raise saturation_error(name, f"{clipped[required].sum()} pixels in the range are clipped")
+
+    noise = noise_of(readout.signal[required])
+    signal = without_hot_pixels(readout.signal, noise)
+    step_cm1 = float(np.abs(np.gradient(shift))[required].mean())
+    level = ndimage.median_filter(signal, max(9, int(100 / step_cm1)) | 1, mode="nearest")
+    signal = _require_continuum(signal, level, noise, required, name)
+
+    window = min(
+        2.25 * (noise / level[required].min() / _TARGET_NOISE) ** 2, _MAX_SMOOTHING_CM1 / step_cm1
+    )
+    window = int(window) | 1
+    if window >= 5:
+        signal = savgol_filter(signal, window, 2)
+    known = certified & ~ndimage.binary_dilation(clipped, iterations=window)
+    known &= (signal > 5 * noise_of(readout.signal)) & (level > 0)
+    response = np.where(known | required, signal / photons, np.nan)
+    unity = np.clip(_UNITY_CM1, shift[required].min(), shift[required].max())
+    around = required & (np.abs(shift - unity) <= max(15, step_cm1))
+    return ResponseFit(name, response / response[around].mean())
+
+
+def _photons(source: str | Certificate, shift: Floats, laser_nm: float) -> Floats:
+    if isinstance(source, Certificate):
+        return source.photons_per_cm1(shift, laser_nm)
+    known_name(source, ("srm2241",), "response standard")
+    if abs(laser_nm - _SRM_2241_LASER_NM) > 5:
+        raise CalibrationError(
+            f"SRM 2241 is certified for a 785 nm laser, not {laser_nm:.0f} nm. Use a source "
+            "certified for this laser, with its certificate file."
+        )
+    valid = (shift >= _SRM_2241_CM1[0]) & (shift <= _SRM_2241_CM1[1])
+    return np.where(valid, np.polynomial.polynomial.polyval(shift, _SRM_2241), np.nan)
+
+
+def _require_continuum(
+    signal: Floats, level: Floats, noise: float, required: Mask, name: str
+) -> Floats:
+    """Refuse a weak or banded recording; return the signal without its cosmic rays."""
+    narrow = ndimage.median_filter(signal, 7, mode="nearest")
+    ray = np.abs(signal - narrow) > 6 * noise + 0.05 * np.abs(narrow)
+    banded = np.abs(signal - level) > 6 * noise + 0.2 * np.abs(level)
+    if (banded & ~ray)[required].sum() > 2 or ray[required].sum() > 6 + 0.02 * required.sum():
+        raise CalibrationError(
+            f"The recording is not {name}: it has sharp bands or lines, and that source is smooth. "
+            "Check the sample, shield the probe from room light and record it again."
+        )
+    snr = level[required].min() / noise
+    if snr < _MIN_SNR:
+        raise CalibrationError(
+            f"The {name} recording has too little signal: {max(snr, 0):.0f} times the noise at its "
+            f"weakest, and {_MIN_SNR:.0f} is needed. Check the source and lengthen the exposure."
+        )
+    return np.where(ray & required, narrow, signal)

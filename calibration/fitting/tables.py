@@ -1,0 +1,102 @@
+"""What each lamp and shift standard emits, and which of it blends at a given resolution."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ..record import CalibrationError
+from . import lamp_lines
+from .units import Floats, Mask, wavelength_from_shift
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Ascending positions: nm for a lamp, cm-1 for a standard."""
+
+    position: Floats
+    strength: Floats
+    certified: Mask
+    """False for a band that helps to recognise a substance but has no reference value."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """From "position:strength" pairs, where a leading ~ marks an uncertified one."""
+        pairs = (pair.lstrip("~").split(":") + [pair[0] != "~"] for pair in text.split())
+        position, strength, certified = np.array(sorted(np.array(list(pairs), float).tolist())).T
+        return cls(position, strength, certified.astype(bool))
+
+    def scattered_from(self, laser_nm: float) -> Self:
+        """A standard's bands as wavelengths, so that they can stand in for lamp lines."""
+        return replace(self, position=wavelength_from_shift(self.position, laser_nm))
+
+    def pulls(self, lines: Floats, fwhm: Floats | float) -> Floats:
+        """(lines, table): how far each neighbour drags the fitted centre of each given line."""
+        distance = self.position - lines[:, None]
+        weight = self.strength * np.exp(-np.log(4) * (distance / np.reshape(fwhm, (-1, 1))) ** 2)
+        return weight * distance / weight.sum(axis=1, keepdims=True)
+
+    def distinct(self, fwhm: Floats | float) -> Mask:
+        """The lines that no stronger neighbour hides. `fwhm` is one value, or one per line."""
+        distance = np.abs(self.position - self.position[:, None]) / np.reshape(fwhm, (-1, 1))
+        cover = self.strength * np.exp(-np.log(16) * np.maximum(distance - 0.8, 0) ** 2)
+        return ~(cover > self.strength[:, None]).any(axis=1)
+
+
+LAMPS = {
+    "neon": Table.parse(lamp_lines.NEON),
+    "argon": Table.parse(lamp_lines.ARGON),
+    "krypton": Table.parse(lamp_lines.KRYPTON),
+    "hg-ar": Table.parse(lamp_lines.MERCURY + lamp_lines.ARGON),
+    "mercury": Table.parse(lamp_lines.MERCURY),
+}
+
+# Certified shifts are those of ASTM E1840, apart from silicon's. Strengths are rough heights.
+STANDARDS = {
+    "acetaminophen": Table.parse(
+        "213.3:15 329.2:20 390.9:35 ~413:6 465.1:14 504.0:12 ~604:8 ~627:12 651.6:42 710.8:14 "
+        "797.2:55 834.5:16 857.9:100 968.7:15 ~1017:5 1105.5:12 1168.5:55 1236.8:80 ~1257:22 "
+        "1278.5:42 1323.9:100 1371.5:48 ~1446:8 ~1506:8 1515.1:10 1561.6:36 ~1610:65 ~1619:55 "
+        "1648.4:65 2931.1:25 3064.6:25 3102.4:15 3326.6:5"
+    ),
+    "polystyrene": Table.parse(
+        "~222:8 620.9:16 ~760:5 795.8:10 1001.4:100 1031.8:27 1155.3:13 ~1183:11 ~1200:13 ~1329:4 "
+        "1450.5:8 1583.1:12 1602.3:28 2852.4:9 2904.5:13 3054.3:32"
+    ),
+    "cyclohexane": Table.parse(
+        "384.1:4 426.3:6 801.3:100 1028.3:38 1157.6:9 1266.4:32 ~1347:6 1444.4:30 2664.4:6 "
+        "2852.9:70 2923.8:55 2938.3:55"
+    ),
+    "naphthalene": Table.parse(
+        "~393:5 513.8:40 763.8:55 1021.6:25 1147.2:8 1382.2:100 1464.5:22 1576.6:20 3056.4:30"
+    ),
+    "benzonitrile": Table.parse(
+        "460.9:20 548.5:8 ~625:6 751.3:10 767.1:10 1000.7:100 1026.6:12 1177.9:22 1192.6:22 "
+        "1598.9:45 2229.4:80 3072.3:35"
+    ),
+    "silicon": Table.parse("~302:4 520.45:100 ~960:4"),
+}
+
+_ALIASES = {
+    "ne": "neon",
+    "ar": "argon",
+    "kr": "krypton",
+    "hg": "mercury",
+    "hgar": "hg-ar",
+    "mercuryargon": "hg-ar",
+    "paracetamol": "acetaminophen",
+    "tylenol": "acetaminophen",
+    "4acetamidophenol": "acetaminophen",
+    "si": "silicon",
+}
+
+
+def known_name(name: str, known: Collection[str], kind: str) -> str:
+    """The name as `known` spells it, whatever its case, punctuation or synonym."""
+    key = re.sub(r"[\W_]", "", name.lower())
+    key = _ALIASES.get(key, key)
+    if key not in known:
+        raise CalibrationError(f"Unknown {kind} {name!r}. Choose from {', '.join(known)}.")
+    return key
