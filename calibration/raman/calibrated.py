@@ -1,0 +1,128 @@
+"""A calibration made ready to apply: which pixels count, and what each of them means."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from scipy.interpolate import CubicSpline
+
+from ...protocol import NoResultError, Reason
+from ..fitting import RamanCalibration
+from ..gates import Array, remainder
+from ..record import CalibrationError, CalibrationRecord
+from .detector import Detector
+from .settings import RamanSettings
+
+CELL_CM1 = 8.0  # about one resolution element, so that figures do not depend on the pixel pitch
+_CM1_PER_BASELINE_TERM = 160
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """Spectra in cells of `CELL_CM1`, with the smooth fluorescence taken out."""
+
+    rows: Array
+    noise: Array
+    baseline: Array
+
+    @property
+    def snr(self) -> float:
+        """Of the first row: the RMS of its bands, without what noise adds, over a cell's noise."""
+        freedom = self.noise.size - len(self.baseline)
+        power = float(((self.rows[0] / self.noise) ** 2).sum()) - freedom
+        return float(np.sqrt(np.maximum(power, 0) / self.noise.size))
+
+    @property
+    def size(self) -> float:
+        """The same RMS in the units of the rows."""
+        return self.snr / float(np.sqrt((self.noise**-2).mean()))
+
+
+class Calibrated:
+    """Raises `CalibrationError` unless the calibration supports the whole of `range_cm1`."""
+
+    def __init__(
+        self, shift_cm1: Array, response: Array, detector: Detector, settings: RamanSettings
+    ) -> None:
+        """`response` is NaN at each pixel where the axis or the response is not supported."""
+        low, high = settings.range_cm1
+        usable = np.flatnonzero(np.isfinite(response))
+        usable = usable[np.argsort(shift_cm1[usable])]
+        first = np.searchsorted(shift_cm1[usable], low, side="right") - 1
+        last = np.searchsorted(shift_cm1[usable], high)
+        if first < 0 or last == usable.size:
+            span = (
+                "{:.0f} to {:.0f} cm-1".format(*shift_cm1[usable[[0, -1]]]) if usable.size else ""
+            )
+            raise CalibrationError(
+                f"The calibration supports {span or 'no range'}, but range_cm1 asks for {low:g} to "
+                f"{high:g}. Narrow range_cm1, or calibrate with standards that cover it."
+            )
+        self.pixels = usable[first : last + 1]
+        if np.abs(np.diff(self.pixels)).max() > 3:
+            raise CalibrationError(
+                "The response is unknown over a stretch inside range_cm1. Repeat the calibration."
+            )
+        self.detector = detector
+        self.shift_cm1 = shift_cm1[self.pixels]
+        self.response = response[self.pixels]
+        self.grid_cm1 = low + settings.step_cm1 * np.arange(
+            int((high - low) / settings.step_cm1 + 1e-9) + 1
+        )
+
+    def corrected(self, counts: Array) -> Array:
+        """From net counts at every pixel to photons per wavenumber at `shift_cm1`."""
+        return counts[..., self.pixels] / self.response
+
+    def on_grid(self, counts: Array) -> Array:
+        # Straight lines between pixels would take the top off narrow bands.
+        return CubicSpline(self.shift_cm1, self.corrected(counts))(self.grid_cm1)
+
+    def bands(self, counts: Array, noise: Array, span_cm1: tuple[float, float]) -> Bands:
+        """`counts` is one row or several, and `noise` is that of one row."""
+        inside = slice(*np.searchsorted(self.shift_cm1, span_cm1))
+        shift = self.shift_cm1[inside]
+        _, starts, sizes = np.unique(shift // CELL_CM1, return_index=True, return_counts=True)
+
+        def mean_by_cell(values: Array) -> Array:
+            return np.add.reduceat(values, starts, axis=-1) / sizes
+
+        rows = mean_by_cell(np.atleast_2d(self.corrected(counts))[:, inside])
+        cell_noise = np.sqrt(mean_by_cell(self.corrected(noise)[inside] ** 2) / sizes)
+        position = np.interp(mean_by_cell(shift), span_cm1, (-1, 1))
+        order = max(round((span_cm1[1] - span_cm1[0]) / _CM1_PER_BASELINE_TERM), 2)
+        baseline = legvander(position, order).T
+        return Bands(remainder(rows, baseline, cell_noise), cell_noise, baseline)
+
+
+def supported_response(fit: RamanCalibration) -> Array:
+    """The response where nothing is extrapolated, and NaN elsewhere."""
+    if fit.response is None:
+        raise CalibrationError("The calibration has no response. Calibrate the instrument.")
+    return np.where(fit.usable & fit.axis.supported, fit.response.response, np.nan)
+
+
+def detector_fields(detector: Detector) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The values and arrays under which a record keeps its detector."""
+    return (
+        {"read_noise_counts": detector.read_noise, "gain_counts": detector.gain},
+        {"dark_offset_counts": detector.offset, "dark_counts_per_s": detector.dark_per_s},
+    )
+
+
+@lru_cache(maxsize=4)
+def opened(record: CalibrationRecord, settings: RamanSettings) -> Calibrated:
+    values: dict[str, Any] = record.header.values
+    fit = RamanCalibration.from_record(values, record.arrays)
+    detector = Detector(
+        record.arrays["dark_offset_counts"],
+        record.arrays["dark_counts_per_s"],
+        values["read_noise_counts"],
+        values["gain_counts"],
+    )
+    try:
+        return Calibrated(fit.shift_cm1, supported_response(fit), detector, settings)
+    except CalibrationError as error:  # range_cm1 was widened after the calibration
+        raise NoResultError(Reason.NOT_CALIBRATED, str(error)) from error

@@ -1,0 +1,171 @@
+"""Automatic exposure. It sees counts and noise, and never a score."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ...protocol import Frames, Instrument, RamanExposure
+from ..gates import require_fresh, require_whole
+from ..technique import Probe
+from .calibrated import Calibrated
+from .settings import LEAST_FRAMES, RamanRecipe, RamanSettings
+from .site import Site
+from .spikes import running_median
+
+_SCOUT_S = 0.04
+_LONGEST_SCOUT_S = 0.3
+_LONGEST_FRAME_S = 2.0
+_MOST_FRAMES = 40
+_FILL = 0.7  # of the detector's range
+_HEADROOM = 1.2  # on the least signal-to-noise, because a forecast is rough
+_READABLE_SNR = 1.2  # under this, a look cannot be told from one at nothing
+_DIMMER = 8
+
+
+class Exposer:
+    """Chooses exposures within one instrument's limits."""
+
+    def __init__(self, instrument: Instrument) -> None:
+        self.shortest_s = instrument.limits["min_integration_s"]
+        self.longest_s = min(instrument.limits["max_integration_s"], _LONGEST_FRAME_S)
+        self.full_counts = instrument.limits["saturation_counts"]
+        self.max_power_mw = instrument.source.max_power_mw if instrument.source else np.inf
+
+    def within(self, integration_s: float) -> float:
+        """The nearest whole millisecond that the detector can do."""
+        return min(max(round(float(integration_s), 3), self.shortest_s), self.longest_s)
+
+    def plan(self, recipe: RamanRecipe) -> list[RamanExposure]:
+        power_mw = min(recipe.power_mw, self.max_power_mw)
+        least = next(self._ladder(recipe, power_mw, self.longest_s))
+        return [least] if recipe.integration_s else [self._scout(recipe, power_mw), least]
+
+    def collect(
+        self, probe: Probe, recipe: RamanRecipe, calibrated: Calibrated, settings: RamanSettings
+    ) -> None:
+        """Look briefly, expose, and expose once more only if that fell short of the gate."""
+        spent_s = 0.0
+        taken: list[Frames] = []
+
+        def take(exposure: RamanExposure) -> Site:
+            nonlocal spent_s
+            spent_s += probe.estimate(exposure).duration_s
+            taken.append(probe.expose(exposure))
+            require_whole(taken[-1:])
+            require_fresh(taken)
+            return Site(taken[-1], calibrated, settings.bands_cm1)
+
+        def fitting(ladder: list[RamanExposure], limit_s: float) -> list[RamanExposure]:
+            return [e for e in ladder if spent_s + probe.estimate(e).duration_s <= limit_s]
+
+        power_mw = min(recipe.power_mw, self.max_power_mw, probe.power_ceiling_mw)
+        least_snr = settings.gates.min_snr * _HEADROOM
+        look, unclipped_s = None, self.longest_s
+        if not recipe.integration_s:
+            look = self._unclipped(take, self._scout(recipe, power_mw))
+            unclipped_s = look.exposure.integration_s * self._room(look)
+            power_mw = look.exposure.power_mw * min(unclipped_s / self.shortest_s, 1)
+        ladder = list(self._ladder(recipe, power_mw, unclipped_s))
+
+        usual = fitting(ladder, recipe.usual_time_s) or ladder[:1]
+        wanted, needed = usual[-1], None
+        if look is not None:
+            wanted = _first_reaching(usual, look, recipe.target_snr) or wanted
+            needed = _first_reaching(fitting(ladder, recipe.longest_time_s), look, least_snr)
+        floor = ladder.index(needed) if needed else 0
+        choices = ladder[floor : max(ladder.index(wanted), floor) + 1]
+        # When none is allowed, asking for the least brings the refusal that says how long to wait.
+        site = take(next((e for e in reversed(choices) if probe.allows(e)), choices[0]))
+
+        if site.bands.snr < settings.gates.min_snr and not site.saturated.any():
+            again = _first_reaching(fitting(ladder, recipe.longest_time_s), site, least_snr)
+            if again is not None:
+                take(again)
+
+    def collect_standard(
+        self, probe: Probe, power_mw: float, frames: int, dark_frames: int
+    ) -> None:
+        """Fill the detector well without clipping. At 0 mW the standard is a lamp."""
+        power_mw = min(power_mw, self.max_power_mw, probe.power_ceiling_mw)
+        exposure = RamanExposure(integration_s=self.shortest_s, power_mw=power_mw, frames=2)
+        for _ in range(4):
+            look = probe.expose(exposure)
+            require_whole([look])
+            steady = look.signal.min(axis=0)  # a spike is in one frame only
+            if look.saturated.all(axis=0).any():
+                room = 1 / _DIMMER
+            else:
+                offset = float(steady.min())
+                room = (_FILL * self.full_counts - offset) / max(float(np.ptp(steady)), 1)
+            wanted_s = exposure.integration_s * room
+            following = RamanExposure(
+                integration_s=self.within(min(wanted_s, self.longest_s / 2)),
+                power_mw=exposure.power_mw * min(wanted_s / self.shortest_s, 1),
+                frames=2,
+            )
+            settled = following == exposure or 1 / _DIMMER < room < 50
+            exposure = following
+            if settled:
+                break
+        probe.expose(exposure.model_copy(update={"frames": frames, "dark_frames": dark_frames}))
+
+    def _scout(self, recipe: RamanRecipe, power_mw: float) -> RamanExposure:
+        seconds = min(_SCOUT_S * recipe.power_mw / power_mw, _LONGEST_SCOUT_S)
+        return RamanExposure(integration_s=self.within(seconds), power_mw=power_mw)
+
+    def _unclipped(self, take: Callable[[RamanExposure], Site], scout: RamanExposure) -> Site:
+        """Dim the scouting frame, by time and then by power, until it does not clip."""
+        look = take(scout)
+        for _ in range(2):
+            if look.saturated[0, look.calibrated.pixels].sum() <= 3:  # a spike clips a few
+                break
+            wanted_s = scout.integration_s / _DIMMER
+            scout = RamanExposure(
+                integration_s=self.within(wanted_s),
+                power_mw=scout.power_mw * min(wanted_s / self.shortest_s, 1),
+            )
+            look = take(scout)
+        return look
+
+    def _room(self, look: Site) -> float:
+        """How many times longer a frame could be."""
+        pixels = look.calibrated.pixels
+        peak = max(float(running_median(look.rows[0], 5)[pixels].max()), 1)
+        offset = float(np.median(look.calibrated.detector.offset))
+        return (_FILL * self.full_counts - offset) / peak
+
+    def _ladder(
+        self, recipe: RamanRecipe, power_mw: float, unclipped_s: float
+    ) -> Iterator[RamanExposure]:
+        """Ever longer exposures. Frames lengthen before they multiply: each costs a readout."""
+        longest_s = recipe.integration_s or self.within(unclipped_s)
+        least = recipe.frames or LEAST_FRAMES
+        shorter = []
+        if not recipe.integration_s:
+            rungs = np.geomspace(min(self.within(_SCOUT_S), longest_s), longest_s, 40)
+            shorter = sorted({self.within(seconds) for seconds in rungs} - {longest_s})
+        for seconds in shorter:
+            yield RamanExposure(
+                integration_s=seconds, power_mw=power_mw, frames=least, dark_frames=1
+            )
+        for frames in range(least, (recipe.frames or _MOST_FRAMES) + 1):
+            yield RamanExposure(
+                integration_s=longest_s, power_mw=power_mw, frames=frames, dark_frames=1
+            )
+
+
+def _first_reaching(ladder: list[RamanExposure], look: Site, snr: float) -> RamanExposure | None:
+    """The shortest exposure that `look` forecasts will reach `snr`."""
+    if look.bands.snr < _READABLE_SNR:
+        return None
+    detector, seen = look.calibrated.detector, look.exposure
+    light = max(float(look.level(look.mean)), 0) / (seen.integration_s * seen.power_mw)
+    dark_per_s = max(float(look.level(detector.dark_per_s + look.ambient / seen.integration_s)), 0)
+
+    def merit(exposure: RamanExposure) -> float:
+        energy = exposure.integration_s * exposure.power_mw
+        dark = detector.read_noise**2 + detector.gain * dark_per_s * exposure.integration_s
+        return energy / np.sqrt((dark + detector.gain * light * energy) / exposure.frames + dark)
+
+    needed = merit(seen) * snr / look.bands.snr
+    return next((exposure for exposure in ladder if merit(exposure) >= needed), None)

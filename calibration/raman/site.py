@@ -1,0 +1,72 @@
+"""One exposure, cleaned and measured but not yet judged."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ...protocol import Frames, NoResultError, Reason
+from ..gates import Array
+from .calibrated import Bands, Calibrated
+from .detector import Detector, exposure_of
+from .spikes import remove_dark_spikes, remove_spikes, running_median
+
+
+class Cleaned:
+    """Frames without their dark or their spikes, in counts at every pixel."""
+
+    def __init__(self, frames: Frames, detector: Detector) -> None:
+        if frames.x.size != detector.offset.size:
+            raise NoResultError(
+                Reason.NOT_CALIBRATED,
+                f"The detector has {frames.x.size} pixels and the calibration "
+                f"{detector.offset.size}. Calibrate the instrument.",
+            )
+        self.exposure = exposure_of(frames)
+        expected = detector.dark(self.exposure.integration_s)
+        self.frame_noise = detector.noise_in(frames.signal)
+        lit, spikes = remove_spikes(frames.signal - expected, self.frame_noise)
+        self.saturated = frames.saturated & ~spikes
+        self.spiked_pixels = int(spikes.sum())
+
+        self.ambient = np.zeros_like(expected)
+        """What the dark frames hold that the calibration's dark did not."""
+        self.dark_noise = detector.noise(expected)
+        if len(frames.dark):
+            darks = frames.dark - expected
+            self.dark_noise = detector.noise(expected + running_median(darks.mean(axis=0)))
+            darks, spikes = remove_spikes(darks, self.dark_noise)
+            self.dark_noise = self.dark_noise / np.sqrt(len(darks))
+            self.ambient, more = remove_dark_spikes(
+                darks.mean(axis=0), lit.mean(axis=0), self.dark_noise
+            )
+            self.spiked_pixels += int(spikes.sum() + more.sum())
+        self.rows = lit - self.ambient
+        self.mean: Array = self.rows.mean(axis=0)
+        self.noise = np.sqrt(self.frame_noise**2 / len(lit) + self.dark_noise**2)
+
+
+class Site(Cleaned):
+    """A cleaned exposure seen through a calibration."""
+
+    def __init__(
+        self, frames: Frames, calibrated: Calibrated, bands_cm1: tuple[float, float]
+    ) -> None:
+        super().__init__(frames, calibrated.detector)
+        self.calibrated = calibrated
+        self.bands_cm1 = bands_cm1
+        if len(self.rows) == 1:
+            self.mean = _without_tall_spikes(self.mean, self.noise)
+
+    @cached_property
+    def bands(self) -> Bands:
+        return self.calibrated.bands(self.mean, self.noise, self.bands_cm1)
+
+    def level(self, counts: Array) -> Array:
+        """The mean counts over the pixels in use."""
+        return counts[..., self.calibrated.pixels].mean(axis=-1)
+
+
+def _without_tall_spikes(row: Array, noise: Array) -> Array:
+    """Good enough for a scouting frame, which no spectrum is made from."""
+    smooth = running_median(row, 7)
+    return np.where(row - smooth > 5 * noise, smooth, row)

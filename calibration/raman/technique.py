@@ -1,0 +1,131 @@
+"""Raman behind the `Technique` interface."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from ...protocol import Exposure, Frames, Instrument, Modality, NoResultError, RamanExposure, Reason
+from ...spectra import Spectra
+from ..gates import Array, require_fresh, require_whole
+from ..record import CalibrationRecord, References
+from ..technique import Probe, Procedure, Recipe, Step, Technique
+from . import procedures
+from .calibrated import Calibrated, opened
+from .exposure import Exposer
+from .gating import judge
+from .settings import LEAST_FRAMES, RamanSettings
+from .site import Site
+
+_PREVIEW_S = 0.1
+
+
+class RamanTechnique(Technique[RamanSettings]):
+    Settings = RamanSettings
+
+    def __init__(self, settings: RamanSettings, instrument: Instrument) -> None:
+        super().__init__(settings, instrument)
+        self._exposer = Exposer(instrument)
+
+    def procedures(self) -> Sequence[Procedure]:
+        return procedures.procedures(self.settings)
+
+    def plan(self, recipe: Recipe, wavenumbers_cm1: Sequence[float] | None) -> Sequence[Exposure]:
+        return self._exposer.plan(getattr(self.settings, recipe))
+
+    def collect(
+        self,
+        probe: Probe,
+        recipe: Recipe,
+        wavenumbers_cm1: Sequence[float] | None,
+        references: References,
+    ) -> None:
+        calibrated = opened(_calibration(references), self.settings)
+        self._exposer.collect(probe, getattr(self.settings, recipe), calibrated, self.settings)
+
+    def preview(self, probe: Probe, references: References) -> Spectra:
+        power_mw = min(
+            self.settings.bench.power_mw, self._exposer.max_power_mw, probe.power_ceiling_mw
+        )
+        exposure = RamanExposure(integration_s=self._exposer.within(_PREVIEW_S), power_mw=power_mw)
+        frames = probe.expose(exposure)
+        meta = {"saturated": bool(frames.saturated.any())}
+        if procedures.CALIBRATION not in references:
+            return Spectra(
+                frames.x,
+                frames.signal,
+                x_unit="pixel",
+                y_quantity="counts",
+                modality=Modality.RAMAN.value,
+                corrections=(),
+                simulated=self.instrument.simulated,
+                meta=meta,
+            )
+        calibrated = opened(_calibration(references), self.settings)
+        counts = frames.signal[0] - calibrated.detector.dark(exposure.integration_s)
+        return self._spectra(calibrated, counts, exposure, ("dark", "axis", "response"), meta)
+
+    def spectrum(self, taken: Sequence[Frames], references: References) -> Spectra:
+        """Made from the last exposure. Those before it only show whether the site held still."""
+        record = _calibration(references)
+        calibrated = opened(record, self.settings)
+        require_whole(taken)
+        require_fresh(taken)
+        if len(taken[-1].signal) < LEAST_FRAMES or not len(taken[-1].dark):
+            raise NoResultError(
+                Reason.SHORT_FRAME,
+                f"A site needs a dark frame and {LEAST_FRAMES} lit ones. Repeat the measurement.",
+            )
+        *earlier, site = (Site(frames, calibrated, self.settings.bands_cm1) for frames in taken)
+        drift_cm1 = judge(earlier, site, self.settings)
+        meta = {
+            "snr": site.bands.snr,
+            "integration_s": site.exposure.integration_s,
+            "frames": site.exposure.frames,
+            "power_mw": site.exposure.power_mw,
+            "spiked_pixels": site.spiked_pixels,
+            "drift_cm1": drift_cm1,
+            "calibration_id": record.id,
+        }
+        corrections = ("dark", "spikes", "axis", "response")
+        return self._spectra(calibrated, site.mean, site.exposure, corrections, meta)
+
+    def collect_step(self, probe: Probe, kind: str, step: Step, references: References) -> None:
+        procedures.collect_step(probe, step, self._exposer, self.settings)
+
+    def conclude(
+        self,
+        kind: str,
+        taken: Mapping[str, Sequence[Frames]],
+        references: References,
+        now: datetime,
+    ) -> CalibrationRecord:
+        if kind == procedures.CALIBRATION:
+            return procedures.calibrate(taken, self.settings, self.instrument, now)
+        return procedures.check(taken, _calibration(references), self.settings, now)
+
+    def _spectra(
+        self,
+        calibrated: Calibrated,
+        counts: Array,
+        exposure: RamanExposure,
+        corrections: tuple[str, ...],
+        meta: Mapping[str, Any],
+    ) -> Spectra:
+        """Relative photons per wavenumber, for each millijoule of laser light."""
+        return Spectra(
+            calibrated.grid_cm1,
+            calibrated.on_grid(counts) / (exposure.integration_s * exposure.power_mw),
+            y_quantity="intensity",
+            modality=Modality.RAMAN.value,
+            corrections=corrections,
+            simulated=self.instrument.simulated,
+            meta=meta,
+        )
+
+
+def _calibration(references: References) -> CalibrationRecord:
+    if procedures.CALIBRATION not in references:
+        raise NoResultError(
+            Reason.NOT_CALIBRATED, "The instrument has no calibration. Calibrate it first."
+        )
+    return references[procedures.CALIBRATION]
