@@ -1,6 +1,7 @@
 """Automatic exposure. It sees counts and noise, and never a score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -22,6 +23,34 @@ _READABLE_SNR = 1.2  # under this, a look cannot be told from one at nothing
 _DIMMER = 8
 
 
+class _Visit:
+    """The exposures of one site so far."""
+
+    def __init__(self, probe: Probe, calibrated: Calibrated, settings: RamanSettings) -> None:
+        self._probe, self._calibrated, self._bands_cm1 = probe, calibrated, settings.bands_cm1
+        self._taken: list[Frames] = []
+        self._spent_s = 0.0
+
+    def take(self, exposure: RamanExposure) -> Site:
+        self._spent_s += self._probe.estimate(exposure).duration_s
+        self._taken.append(self._probe.expose(exposure))
+        require_whole(self._taken)
+        require_fresh(self._taken)
+        return Site(self._taken[-1], self._calibrated, self._bands_cm1)
+
+    def ending_by(self, ladder: list[RamanExposure], limit_s: float) -> list[RamanExposure]:
+        left_s = limit_s - self._spent_s
+        return list(takewhile(lambda e: self._probe.estimate(e).duration_s <= left_s, ladder))
+
+    def has_time(self, exposure: RamanExposure, limit_s: float) -> bool:
+        """Waiting cures a spent dose, but a site too weak for the deadline is low signal."""
+        # With no light only the deadline can object. The extra frame stands for the shutter's time.
+        unlit = exposure.model_copy(update={"power_mw": 0.0, "dark_frames": 2})
+        return bool(self.ending_by([exposure], limit_s)) and (
+            self._probe.allows(exposure) or self._probe.allows(unlit)
+        )
+
+
 class Exposer:
     """Chooses exposures within one instrument's limits."""
 
@@ -30,13 +59,18 @@ class Exposer:
         self.longest_s = min(instrument.limits["max_integration_s"], _LONGEST_FRAME_S)
         self.full_counts = instrument.limits["saturation_counts"]
         self.max_power_mw = instrument.source.max_power_mw if instrument.source else np.inf
+        self.min_power_mw = instrument.limits.get("min_power_mw", 0.0)
+
+    def power_mw(self, wanted_mw: float, ceiling_mw: float = np.inf) -> float:
+        """A ceiling under the least that the rig can give is left for the probe to refuse."""
+        return max(min(wanted_mw, self.max_power_mw, ceiling_mw), self.min_power_mw, 1e-3)
 
     def within(self, integration_s: float) -> float:
         """The nearest whole millisecond that the detector can do."""
         return min(max(round(float(integration_s), 3), self.shortest_s), self.longest_s)
 
     def plan(self, recipe: RamanRecipe) -> list[RamanExposure]:
-        power_mw = min(recipe.power_mw, self.max_power_mw)
+        power_mw = self.power_mw(recipe.power_mw)
         least = next(self._ladder(recipe, power_mw, self.longest_s))
         return [least] if recipe.integration_s else [self._scout(recipe, power_mw), least]
 
@@ -44,49 +78,38 @@ class Exposer:
         self, probe: Probe, recipe: RamanRecipe, calibrated: Calibrated, settings: RamanSettings
     ) -> None:
         """Look briefly, expose, and expose once more only if that fell short of the gate."""
-        spent_s = 0.0
-        taken: list[Frames] = []
-
-        def take(exposure: RamanExposure) -> Site:
-            nonlocal spent_s
-            spent_s += probe.estimate(exposure).duration_s
-            taken.append(probe.expose(exposure))
-            require_whole(taken[-1:])
-            require_fresh(taken)
-            return Site(taken[-1], calibrated, settings.bands_cm1)
-
-        def fitting(ladder: list[RamanExposure], limit_s: float) -> list[RamanExposure]:
-            return [e for e in ladder if spent_s + probe.estimate(e).duration_s <= limit_s]
-
-        power_mw = min(recipe.power_mw, self.max_power_mw, probe.power_ceiling_mw)
+        visit = _Visit(probe, calibrated, settings)
+        power_mw = self.power_mw(recipe.power_mw, probe.power_ceiling_mw)
         least_snr = settings.gates.min_snr * _HEADROOM
         look, unclipped_s = None, self.longest_s
         if not recipe.integration_s:
-            look = self._unclipped(take, self._scout(recipe, power_mw))
+            look = self._unclipped(visit, self._scout(recipe, power_mw))
             unclipped_s = look.exposure.integration_s * self._room(look)
-            power_mw = look.exposure.power_mw * min(unclipped_s / self.shortest_s, 1)
+            power_mw = self._dimmed(look.exposure.power_mw, unclipped_s)
         ladder = list(self._ladder(recipe, power_mw, unclipped_s))
 
-        usual = fitting(ladder, recipe.usual_time_s) or ladder[:1]
-        wanted, needed = usual[-1], None
+        choices = visit.ending_by(ladder, recipe.usual_time_s) or ladder[:1]
         if look is not None:
-            wanted = _first_reaching(usual, look, recipe.target_snr) or wanted
-            needed = _first_reaching(fitting(ladder, recipe.longest_time_s), look, least_snr)
-        floor = ladder.index(needed) if needed else 0
-        choices = ladder[floor : max(ladder.index(wanted), floor) + 1]
+            needed = _first_reaching(ladder, look, least_snr)
+            if needed in choices:
+                wanted = _first_reaching(choices, look, max(recipe.target_snr, least_snr))
+                last = choices.index(wanted or choices[-1])
+                choices = choices[choices.index(needed) : last + 1]
+            elif needed and visit.has_time(needed, recipe.longest_time_s):
+                choices = [needed]
         # When none is allowed, asking for the least brings the refusal that says how long to wait.
-        site = take(next((e for e in reversed(choices) if probe.allows(e)), choices[0]))
+        site = visit.take(next(filter(probe.allows, reversed(choices)), choices[0]))
 
-        if site.bands.snr < settings.gates.min_snr and not site.saturated.any():
-            again = _first_reaching(fitting(ladder, recipe.longest_time_s), site, least_snr)
-            if again is not None:
-                take(again)
+        if site.bands.snr < settings.gates.min_snr:
+            needed = _first_reaching(ladder, site, least_snr)
+            if needed and visit.has_time(needed, recipe.longest_time_s):
+                visit.take(needed)
 
     def collect_standard(
         self, probe: Probe, power_mw: float, frames: int, dark_frames: int
     ) -> None:
         """Fill the detector well without clipping. At 0 mW the standard is a lamp."""
-        power_mw = min(power_mw, self.max_power_mw, probe.power_ceiling_mw)
+        power_mw = power_mw and self.power_mw(power_mw, probe.power_ceiling_mw)
         exposure = RamanExposure(integration_s=self.shortest_s, power_mw=power_mw, frames=2)
         for _ in range(4):
             look = probe.expose(exposure)
@@ -100,7 +123,7 @@ class Exposer:
             wanted_s = exposure.integration_s * room
             following = RamanExposure(
                 integration_s=self.within(min(wanted_s, self.longest_s / 2)),
-                power_mw=exposure.power_mw * min(wanted_s / self.shortest_s, 1),
+                power_mw=power_mw and self._dimmed(exposure.power_mw, wanted_s),
                 frames=2,
             )
             settled = following == exposure or 1 / _DIMMER < room < 50
@@ -109,22 +132,26 @@ class Exposer:
                 break
         probe.expose(exposure.model_copy(update={"frames": frames, "dark_frames": dark_frames}))
 
+    def _dimmed(self, power_mw: float, wanted_s: float) -> float:
+        """Less power makes up for a frame that cannot be as short as wanted."""
+        return self.power_mw(power_mw * min(wanted_s / self.shortest_s, 1))
+
     def _scout(self, recipe: RamanRecipe, power_mw: float) -> RamanExposure:
         seconds = min(_SCOUT_S * recipe.power_mw / power_mw, _LONGEST_SCOUT_S)
         return RamanExposure(integration_s=self.within(seconds), power_mw=power_mw)
 
-    def _unclipped(self, take: Callable[[RamanExposure], Site], scout: RamanExposure) -> Site:
+    def _unclipped(self, visit: _Visit, scout: RamanExposure) -> Site:
         """Dim the scouting frame, by time and then by power, until it does not clip."""
-        look = take(scout)
+        look = visit.take(scout)
         for _ in range(2):
             if look.saturated[0, look.calibrated.pixels].sum() <= 3:  # a spike clips a few
                 break
             wanted_s = scout.integration_s / _DIMMER
             scout = RamanExposure(
                 integration_s=self.within(wanted_s),
-                power_mw=scout.power_mw * min(wanted_s / self.shortest_s, 1),
+                power_mw=self._dimmed(scout.power_mw, wanted_s),
             )
-            look = take(scout)
+            look = visit.take(scout)
         return look
 
     def _room(self, look: Site) -> float:

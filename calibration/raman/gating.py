@@ -9,6 +9,7 @@ from .. import gates
 from .settings import Gates, RamanSettings
 from .site import Site
 
+_WANDER = 2  # a detector's offset moves by up to this many times its noise, and that is not light
 _PHENYLALANINE_CM1 = 1003.0  # the one narrow band that all protein has
 _SEARCH_CM1 = 18.0  # stops short of the weaker band at 1032
 _NARROW_SIGMA_CM1 = 4.5
@@ -21,15 +22,15 @@ def judge(earlier: Sequence[Site], site: Site, settings: RamanSettings) -> float
     gates.require_unsaturated(site.saturated[:, site.calibrated.pixels])
     _require_steady(earlier, site, limits)
     gates.require_signal("The signal-to-noise ratio", site.bands.snr, limits.min_snr)
+    drift = _require_aligned(site, limits)
     gates.require_agreement(band_change(site, settings.range_cm1), limits.max_band_change)
-    return _require_aligned(site, limits)
+    return drift
 
 
 def ambient_share(site: Site) -> float:
     """Light in the dark frames, against what the laser adds: overall, or in narrow features."""
     pixels = site.calibrated.pixels
-    # A detector's offset wanders by about its noise, and that is not light.
-    wander = 2 * float(np.median(site.dark_noise[pixels]))
+    wander = _WANDER * float(np.median(site.dark_noise[pixels]))
     overall = (site.level(site.ambient) - wander) / max(float(site.level(site.mean)), wander)
     span = site.calibrated.shift_cm1[0], site.calibrated.shift_cm1[-1]
     lines = site.calibrated.bands(site.ambient, site.dark_noise, span)
@@ -48,41 +49,42 @@ def _require_shielded(site: Site, limits: Gates) -> None:
         )
 
 
-def brightness_change(earlier: Sequence[Site], site: Site, bleaching_per_j: float) -> float:
-    """The largest rise between any two frames, or as a negative, fall that is not bleaching."""
-    ambient_per_s = site.level(site.ambient) / site.exposure.integration_s
-    rates, slack, joules = [], [], []
-    for each in (*earlier, site):
-        if each.saturated[:, site.calibrated.pixels].any():
-            continue
-        seconds = each.exposure.integration_s
-        energy_j = seconds * each.exposure.power_mw / 1000
-        levels = each.level(each.rows if len(each.rows) > 1 else each.mean[None])
-        if not each.exposure.dark_frames:
-            levels = levels - ambient_per_s * seconds
-        rates += list(levels / energy_j)
-        slack += [2 * site.calibrated.detector.read_noise / energy_j] * len(levels)
-        joules += [energy_j] * len(levels)
-    low = np.maximum(np.subtract(rates, slack), 0)
-    high = np.maximum(np.add(rates, slack), slack)
-    delivered_j = np.cumsum(joules) - np.divide(joules, 2)
-    before, after = np.triu_indices(len(rates), 1)
-    rise = (low[after] / high[before]).max(initial=0) - 1
-    bleached = np.exp(-bleaching_per_j * (delivered_j[after] - delivered_j[before]))
-    fall = (low[before] * bleached / high[after]).max(initial=0) - 1
-    return float(max(rise, 0) if rise >= fall else -max(fall, 0))
-
-
 def _require_steady(earlier: Sequence[Site], site: Site, limits: Gates) -> None:
-    change = brightness_change(earlier, site, limits.max_bleaching_per_j)
-    if abs(change) <= limits.max_brightness_change:
+    """No frame may be brighter than an earlier one, nor dimmer than bleaching explains."""
+    ambient_per_s = site.ambient / site.exposure.integration_s
+    rows, energies_mj = [], []
+    for each in (*earlier, site):
+        if each is site or not each.saturated[:, site.calibrated.pixels].any():
+            seconds = each.exposure.integration_s
+            lit = each.rows if each.exposure.dark_frames else [each.mean - ambient_per_s * seconds]
+            rows += list(lit)
+            energies_mj += [seconds * each.exposure.power_mw] * len(lit)
+    energy_mj = np.array(energies_mj)
+    per_mj = np.array(rows) / energy_mj[:, None]
+    level = site.level(per_mj)
+    wander = _WANDER * site.calibrated.detector.read_noise / energy_mj
+    low, high = np.maximum(level - wander, 0), np.maximum(level + wander, wander)
+    delivered_j = (np.cumsum(energy_mj) - energy_mj / 2) / 1000
+    # Rows are the brighter frame and columns the dimmer, which may have bleached if it came later.
+    since_j = np.maximum(delivered_j - delivered_j[:, None], 0)
+    ratios = low[:, None] / high * np.exp(-limits.max_bleaching_per_j * since_j)
+    if ratios.max() <= 1 + limits.max_brightness_change:
         return
-    seen = f"The signal {'rose' if change > 0 else 'fell'} by a factor of {1 + abs(change):.2f}"
-    raise NoResultError(
-        Reason.PROBE_MOVED,
-        f"{seen} during the exposure: the probe moved, or the room light changed. "
-        "Hold the probe still and repeat.",
-    )
+    pair = list(np.unravel_index(ratios.argmax(), ratios.shape))
+    factor = low[pair[0]] / high[pair[1]]
+    seen = f"The signal changed by a factor of {factor:.2f} between frames"
+    if _is_added_light(site, per_mj[pair], factor):
+        raise NoResultError(
+            Reason.AMBIENT_LIGHT,
+            f"{seen} while its bands did not, as room light does. Shield the light and repeat.",
+        )
+    raise NoResultError(Reason.PROBE_MOVED, f"{seen}. Hold the probe still and repeat.")
+
+
+def _is_added_light(site: Site, pair: gates.Array, factor: float) -> bool:
+    """A change of contact scales the bands with the rest. Light from outside leaves them be."""
+    bright, dim = site.calibrated.bands(pair, site.frame_noise, site.bands_cm1).rows
+    return factor > 1.5 and 0.5 * (dim @ dim) < bright @ dim < np.sqrt(factor) * (dim @ dim)
 
 
 def band_change(site: Site, span_cm1: tuple[float, float]) -> float:

@@ -20,7 +20,7 @@ class RamanRecipe(Record):
     power_mw: float = Field(default=100, gt=0)
     """Lowered to the probe's ceiling where that is less."""
     target_snr: float = Field(default=20, gt=0)
-    usual_time_s: float = Field(default=2.3, gt=0)
+    usual_time_s: float = Field(default=2.2, gt=0)
     """The target is pursued for this long."""
     longest_time_s: float = Field(default=8, gt=0)
     """A site takes up to this long only to reach the gate's `min_snr`."""
@@ -41,7 +41,7 @@ class Gates(Record):
     min_snr: float = Field(default=6, ge=3)
     max_ambient: float = Field(default=0.1, gt=0, le=1)
     """Light seen with the laser off, as a fraction of what the laser adds."""
-    max_band_change: float = Field(default=0.08, gt=0, le=1)
+    max_band_change: float = Field(default=0.04, gt=0, le=1)
     max_brightness_change: float = Field(default=0.1, gt=0, le=1)
     max_bleaching_per_j: float = Field(default=4, ge=0)
     """Brightness may also fall by exp(-this * joules delivered)."""

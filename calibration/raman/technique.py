@@ -43,9 +43,7 @@ class RamanTechnique(Technique[RamanSettings]):
         self._exposer.collect(probe, getattr(self.settings, recipe), calibrated, self.settings)
 
     def preview(self, probe: Probe, references: References) -> Spectra:
-        power_mw = min(
-            self.settings.bench.power_mw, self._exposer.max_power_mw, probe.power_ceiling_mw
-        )
+        power_mw = self._exposer.power_mw(self.settings.bench.power_mw, probe.power_ceiling_mw)
         exposure = RamanExposure(integration_s=self._exposer.within(_PREVIEW_S), power_mw=power_mw)
         frames = probe.expose(exposure)
         meta = {"saturated": bool(frames.saturated.any())}
