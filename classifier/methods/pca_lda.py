@@ -1,0 +1,58 @@
+"""Principal components, then a linear discriminant: the field's usual first model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..components import principal_axes
+from ..method import Method
+from ..scorer import LinearScorer
+from .base import BinaryClassifier, inner_folds, merit, positive_values
+from .paper_steps import normalised
+
+
+class PcaLda(BinaryClassifier):
+    """LDA with equal priors on the leading components, folded into one weight per feature.
+
+    `components` is a number, or several to choose from in `folds` patient folds. After fitting,
+    `components_` is the choice. The score is the log of the odds under the Gaussian model.
+    """
+
+    def __init__(
+        self, components: int | Sequence[int] = (2, 5, 10, 15, 20, 30), folds: int = 5
+    ) -> None:
+        self.components = components
+        self.folds = folds
+
+    def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> LinearScorer:
+        counts = np.unique(np.ceil(positive_values("components", self.components)).astype(int))
+        scores = np.full((counts.size, len(X)), np.nan)
+        for train, held in inner_folds(is_tumour, patients, self.folds) if counts.size > 1 else ():
+            scorers = _discriminants(X[train], is_tumour[train], counts)
+            scores[:, held] = [scorer(X[held]) for scorer in scorers]
+        self.components_ = int(counts[merit(scores, is_tumour).argmax()])
+        return _discriminants(X, is_tumour, np.array([self.components_]))[0]
+
+
+def _discriminants(X: NDArray, is_tumour: NDArray, counts: NDArray) -> list[LinearScorer]:
+    """One scorer for each number of components, from one decomposition."""
+    centred = X - X.mean(axis=0)
+    # More components than this would leave the classes no spread to estimate.
+    axes, _ = principal_axes(centred, max(1, min(counts.max(), (len(X) - 2) // 2)))
+    tumour, other = X[is_tumour].mean(axis=0), X[~is_tumour].mean(axis=0)
+    gap = (tumour - other) @ axes
+    within = centred @ axes - np.outer(is_tumour - is_tumour.mean(), gap)
+    covariance = within.T @ within / max(len(X) - 2, 1) + 1e-12 * (gap @ gap) * np.eye(gap.size)
+    return [
+        LinearScorer(
+            mean=(tumour + other) / 2,
+            deviation=np.ones(X.shape[1]),
+            beta=axes[:, :k] @ np.linalg.lstsq(covariance[:k, :k], gap[:k])[0],
+            bias=0.0,
+        )
+        for k in counts
+    ]
+
+
+METHOD = Method("pca-lda", normalised, lambda x, modality: PcaLda())
