@@ -29,6 +29,8 @@ class Spectra:
     sample_ids: Sequence[str] | None = None
     patients: Sequence[str] | None = None
     labels: Sequence[str] | None = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """A table's other columns of text, such as site or date, with one value a spectrum."""
     positions: NDArray[np.float64] | None = None
     """(spectra, 2): x and y of each pixel of a map, in `position_unit`."""
     position_unit: str = "pixel"
@@ -66,6 +68,9 @@ class Spectra:
             name: tuple(values[row] for row in index)
             for name in _PER_SPECTRUM_TEXT
             if (values := getattr(self, name)) is not None
+        }
+        chosen["columns"] = {
+            name: tuple(values[row] for row in index) for name, values in self.columns.items()
         }
         if self.positions is not None:
             chosen["positions"] = self.positions[index]

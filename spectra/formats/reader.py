@@ -1,25 +1,189 @@
-import csv
+"""`read`: any file or folder of spectra, as one `Spectra`."""
+
+import re
+from importlib import import_module
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..progress import Progress, no_progress
 from ..spectra import Spectra
+from .annotations import interpret
+from .arrays import axis_file
+from .cubes import envi_header
+from .names import X_UNITS, Y_QUANTITIES
+from .numbers import counts_up
 from .options import ReadOptions
+from .stored import MAX_FILE_BYTES, Stored, blaming, check_size
+
+# A decoder is imported only when its format turns up. Content decides before the name does.
+_SIGNATURES = {
+    rb"\n\n\xfe\xfe": "opus",
+    rb"WDF1": "wdf",
+    rb"PEPE": "perkin_elmer",
+    rb"Spectral Data File": "omnic",
+    rb"MATLAB \d": "matlab",
+    rb"\x93NUMPY": "cubes",
+    rb"ENVI\s": "cubes",
+    rb"(?i)(\xef\xbb\xbf)?\s*(\$\$.*\s+)*##\s*(TITLE|JCAMP.?DX)\s*=": "jcamp",
+    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "json_frames",
+}
+_SUFFIXES = {
+    r"\.spc": "spc",
+    r"\.spe": "spe",
+    r"\.mat": "matlab",
+    r"\.wdf": "wdf",
+    r"\.sp|\.fsm": "perkin_elmer",
+    r"\.spa": "omnic",
+    r"\.npy": "cubes",
+    r"\.j?dx|\.jcm": "jcamp",
+}
+_CHOICES = {
+    "layout": ("rows", "columns"),
+    "decimal": ("point", "comma"),
+    "x_unit": X_UNITS,
+    "y_quantity": Y_QUANTITIES,
+}
 
 
-def read(path: str | Path, **options: Unpack[ReadOptions]) -> Spectra:
-    with Path(path).open(encoding="utf-8-sig", newline="") as f:
-        header, *rows = csv.reader(f)
-    n = next((i for i, h in enumerate(header) if h[:1].isdigit() or h[:1] == "-"), None)
-    if n is None or not rows:
-        raise InputError(f"{path}: no spectra found.")
-    t = {h: tuple(r[i] for r in rows) for i, h in enumerate(header[:n])}
-    y = np.array([[c or "nan" for c in r[n:]] for r in rows], dtype=float)
-    one = lambda k, d: t[k][0] if k in t else d
-    c = one("corrections", None)
-    return Spectra(np.array(header[n:], dtype=float), y, sample_ids=t.get("sample_id"),
-        patients=t.get("patient"), labels=t.get("label"), simulated="simulated" in t,
-        modality=one("modality", None), y_quantity=one("y_quantity", "unknown"),
-        corrections=None if c is None else () if c == "none" else tuple(c.split("+")))
+def read(
+    path: str | Path, *, progress: Progress = no_progress, **options: Unpack[ReadOptions]
+) -> Spectra:
+    """Read a file, or a folder of files, in its own units and with x ascending.
+
+    Raises InputError, naming the file and the cause, rather than return part of a file. Remarks
+    that a person should see are in `meta["warnings"]`.
+    """
+    path = Path(path)
+    if path.is_dir():
+        from .folder import read_folder
+
+        return read_folder(path, _read_file, checked(options), progress)
+    spectra = _read_file(path, options)
+    if sheet := options.get("label_sheet"):
+        from .label_sheet import label_rows
+
+        return label_rows(spectra, path, Path(sheet))
+    return spectra
+
+
+def _read_file(path: Path, options: ReadOptions) -> Spectra:
+    stored = read_stored(path, options)
+    columns, count = stored.columns, len(stored.y)
+    ids = columns.pop("sample_id", None) or (
+        (path.stem,) if count == 1 else tuple(f"{path.stem}#{row + 1}" for row in range(count))
+    )
+    meta = {key: value for key, value in stored.meta.items() if value is not None}
+    with blaming(path), np.errstate(all="ignore"):
+        return Spectra(
+            np.arange(stored.y.shape[1], dtype=np.float64) if stored.x is None else stored.x,
+            stored.y,
+            x_unit=stored.x_unit,
+            y_quantity=stored.y_quantity,
+            modality=stored.modality,
+            sample_ids=ids,
+            patients=columns.pop("patient", None),
+            labels=columns.pop("label", None),
+            columns=columns,
+            positions=stored.positions,
+            position_unit=stored.position_unit,
+            corrections=stored.corrections,
+            simulated=stored.simulated,
+            meta={**meta, "format": stored.format, "source": str(path)},
+        )
+
+
+def checked(options: ReadOptions) -> ReadOptions:
+    for name, value in options.items():
+        if name not in ReadOptions.__annotations__:
+            raise TypeError(f"read() has no option {name!r}")
+        if value is not None and value not in _CHOICES.get(name, (value,)):
+            raise InputError(
+                f"{name} cannot be {value!r}. Give one of: {', '.join(_CHOICES[name])}."
+            )
+    laser_nm = options.get("laser_nm")
+    if laser_nm is not None and not 100 <= laser_nm <= 3000:
+        raise InputError(f"laser_nm cannot be {laser_nm}. Give the wavelength in nm, such as 785.")
+    return options
+
+
+def read_stored(path: Path, options: ReadOptions) -> Stored:
+    """One file in its own order, with what the user said of it applied."""
+    checked(options)
+    # Corrupt bytes decode to overflows and signalling NaNs, which NumPy would remark on.
+    with blaming(path), np.errstate(all="ignore"):
+        stored = import_module(f".{_decoder(path)}", __package__).decode(path, options)
+        check_size(*stored.y.shape)
+        interpret(stored)
+        if options.get("axis") and not stored.meta.get("axis_variable"):
+            _set_axis(stored, options)
+        _settle_units(stored, options)
+    return stored
+
+
+def _decoder(path: Path) -> str:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise InputError("It is not a regular file. Save the spectra to a file first.")
+    if not size:
+        raise InputError("It is empty. Save or export it again.")
+    if size > MAX_FILE_BYTES:
+        raise InputError("It is past the limit of 500 GB. Split it.")
+    with path.open("rb") as file:
+        start = file.read(256)
+    for signature, decoder in _SIGNATURES.items():
+        if re.match(signature, start):
+            return decoder
+    for suffix, decoder in _SUFFIXES.items():
+        if re.fullmatch(suffix, path.suffix.lower()):
+            return decoder
+    return "cubes" if envi_header(path) else "text"
+
+
+def _set_axis(stored: Stored, options: ReadOptions) -> None:
+    axis = str(options.get("axis"))
+    if ends := re.fullmatch(r"(-?\d+\.?\d*):(-?\d+\.?\d*)", axis):
+        values = np.linspace(float(ends[1]), float(ends[2]), stored.y.shape[1])
+    elif (values := axis_file(options)) is None:
+        raise InputError(
+            f"--axis {axis} is not a file, a variable or FIRST:LAST. Give, for example, "
+            "--axis 4000:750."
+        )
+    if len(values) != stored.y.shape[1]:
+        raise InputError(
+            f"Its spectra have {stored.y.shape[1]} points, but --axis has {len(values)}. Give "
+            "the axis that belongs to this file."
+        )
+    stored.x, stored.x_unit = values, "unknown"
+
+
+def _settle_units(stored: Stored, options: ReadOptions) -> None:
+    if stored.x is None:
+        stored.x_unit = "pixel"
+    elif stored.x_unit == "unknown" and not stored.meta.pop("x_unit_stated", False):
+        stored.x_unit = _evident_unit(
+            stored.x, cautious=stored.format == "Andor text" and not options.get("axis")
+        )
+        stored.meta["x_unit_assumed"] = True
+    if unit := options.get("x_unit"):
+        stored.x_unit, stored.meta["x_unit_assumed"] = unit, None
+    if quantity := options.get("y_quantity"):
+        stored.y_quantity, stored.meta["y_quantity_given"] = quantity, True
+    stored.meta["laser_nm"] = options.get("laser_nm") or stored.meta.get("laser_nm")
+    if stored.y_quantity in ("transmittance", "reflectance"):
+        # The same word labels fractions and percentages, and no fraction is mostly above 2.
+        sample = stored.y[:: max(1, len(stored.y) // 50)]
+        if (sample > 2).sum() > 0.1 * np.isfinite(sample).sum():
+            stored.y_quantity = f"percent-{stored.y_quantity}"
+
+
+def _evident_unit(x: NDArray, *, cautious: bool) -> str:
+    """An unnamed axis is in cm-1, like a table's, unless it could well be something else."""
+    if counts_up(x):
+        return "pixel"
+    finite = x[np.isfinite(x)]
+    could_be_nm = finite.size > 0 and finite.min() >= 150 and finite.max() <= 1200
+    return "unknown" if cautious or could_be_nm or not (finite > 50).any() else "cm-1"

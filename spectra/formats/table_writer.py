@@ -1,18 +1,41 @@
-import csv
+"""Writes spectra as the table that every command reads."""
+
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..files import atomic_path
+from ..progress import Progress, no_progress
 from ..spectra import Spectra
+from .annotations import text_columns
+from .numbers import parse
+from .sheet import sheet_text
 
 
-def write_table(spectra: Spectra, path: str | Path) -> None:
-    s, n = spectra, len(spectra)
-    t = {"sample_id": s.sample_ids or [str(i + 1) for i in range(n)], "patient": s.patients or [""] * n, "label": s.labels or [""] * n}
-    if s.simulated: t["simulated"] = ["true"] * n
-    if s.modality: t["modality"] = [s.modality] * n
-    if s.y_quantity != "unknown": t["y_quantity"] = [s.y_quantity] * n
-    if s.corrections is not None: t["corrections"] = ["+".join(s.corrections) or "none"] * n
-    with atomic_path(path) as p, p.open("w", encoding="utf-8", newline="") as f:
-        w = csv.writer(f)
-        w.writerow([*t, *s.x.tolist()])
-        w.writerows([*a, *b.tolist()] for a, b in zip(zip(*t.values()), s.y))
+def write_table(spectra: Spectra, path: str | Path, *, progress: Progress = no_progress) -> None:
+    """Write one spectrum a row, at full precision, whole or not at all.
+
+    Units, corrections and the like go in named columns, each written only when it is known.
+    """
+    from pydantic_core import to_json  # prints the shortest exact digits, far faster than repr
+
+    columns = text_columns(spectra)
+    axis, order = _axis(spectra)
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        file.write(sheet_text([*columns, *axis], ()).encode())
+        for row, texts in enumerate(zip(*columns.values(), strict=True)):
+            numbers = to_json(spectra.y[row][order].tolist())[1:-1].replace(b"Infinity", b"inf")
+            file.write(sheet_text(texts, ())[:-1].encode() + b"," + numbers + b"\n")
+            if row % 256 == 0:
+                progress("Writing", row, len(spectra))
+
+
+def _axis(spectra: Spectra) -> tuple[Sequence[str], NDArray | slice]:
+    """The header as the source table spelt and ordered it, if the axis is still that one."""
+    texts = spectra.meta.get("axis_text", ())
+    stated = np.array([parse(text, "point") for text in texts], dtype=np.float64)
+    if np.array_equal(np.sort(stated), spectra.x):
+        return texts, np.searchsorted(spectra.x, stated)
+    return [repr(x).removesuffix(".0") for x in spectra.x.tolist()], slice(None)

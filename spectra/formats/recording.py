@@ -1,0 +1,58 @@
+"""A file seen as the detector wrote it, which is what calibration works from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .options import ReadOptions
+from .reader import read_stored
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Every point of the file in file order, even where its stored axis is blank (NaN)."""
+
+    pixel: NDArray[np.float64]
+    """As numbered in the file; from 0 if it numbers none."""
+    counts: NDArray[np.float64]
+    """(frames, pixels); raw wherever the file keeps the raw counts."""
+    dark: NDArray[np.float64] | None
+    dark_subtracted: bool
+    """Whether the file says that `counts` has already had a dark taken off."""
+    wavelength_nm: NDArray[np.float64] | None
+    shift_cm1: NDArray[np.float64] | None
+    unnamed_axis: NDArray[np.float64] | None
+    """An x column whose unit the file does not state."""
+    integration_s: float | None
+    saturation_counts: float | None
+    laser_nm: float | None
+    meta: Mapping[str, Any]
+
+
+def read_recording(path: str | Path, **options: Unpack[ReadOptions]) -> Recording:
+    stored = read_stored(Path(path), options)
+    detector, meta = dict(stored.detector), stored.meta
+    key = {"pixel": "pixel", "nm": "wavelength_nm", "cm-1": "shift_cm1"}.get(stored.x_unit)
+    if stored.x is not None:
+        assumed = meta.get("x_unit_assumed") and key != "pixel"
+        detector["unnamed_axis" if assumed or not key else key] = np.asarray(stored.x, np.float64)
+    subtracted = "raw" not in detector and bool(
+        meta.get("dark_subtracted") or "dark" in (stored.corrections or ())
+    )
+    return Recording(
+        pixel=detector.get("pixel", np.arange(stored.y.shape[1], dtype=np.float64)),
+        counts=np.array(detector.get("raw", stored.y), dtype=np.float64),
+        dark=None if subtracted else detector.get("dark"),
+        dark_subtracted=subtracted,
+        wavelength_nm=detector.get("wavelength_nm"),
+        shift_cm1=detector.get("shift_cm1"),
+        unnamed_axis=detector.get("unnamed_axis"),
+        integration_s=meta.get("integration_s"),
+        saturation_counts=meta.get("saturation_counts"),
+        laser_nm=meta.get("laser_nm"),
+        meta={**meta, "format": stored.format, "source": str(path)},
+    )

@@ -1,0 +1,119 @@
+"""Spectra as text or in a workbook: finds where the numbers start and which way they run."""
+
+from itertools import chain
+from pathlib import Path
+
+from ..errors import InputError
+from .column_table import read_columns
+from .names import role_of, x_unit_of
+from .numbers import counts_up, is_missing, is_number, parse, runs_one_way
+from .options import ReadOptions
+from .row_table import axis_text, read_rows
+from .rows import WORKBOOKS, Row, open_rows, take_head
+from .stored import Stored
+from .text_headers import apply_header
+
+
+def decode(path: Path, options: ReadOptions) -> Stored:
+    worksheet = None
+    if path.suffix.lower() in WORKBOOKS:
+        worksheet, options = options.get("variable"), {**options, "variable": None}
+    with open_rows(path, decimal=options.get("decimal"), worksheet=worksheet) as rest:
+        head = take_head(rest)
+        start = _first_numeric_row(head)
+        header = _axis_row(head, start, options.get("layout"))
+        if header is not None:
+            stored = read_rows(head[header], head[header + 1 :], rest, options)
+            notes = head[:header]
+        elif start is not None:
+            body = chain(head[start:], rest)
+            stored, notes = read_columns(head[:start], head[start:], body, options)
+        else:
+            raise InputError(
+                "It holds no spectra. Give a table headed sample_id, patient, label and the "
+                "wavenumbers, or columns of x and y. A sheet of labels goes in --label-sheet."
+            )
+    apply_header(stored, notes, path)
+    return stored
+
+
+def _is_numeric(row: Row) -> bool:
+    cells = row.cells
+    return all(is_number(cell) or is_missing(cell) for cell in cells) and any(map(is_number, cells))
+
+
+def _first_numeric_row(head: list[Row]) -> int | None:
+    for at, row in enumerate(head):
+        if not (is_number(first := row.text[:400].split(row.separator)[0].strip()) or not first):
+            continue
+        if _is_numeric(row):
+            # A lone number above a wider table is a title, or a count of its rows.
+            lone = sum(map(bool, row.cells)) == 1 and at + 1 < len(head)
+            below = head[at + 1] if lone else row
+            if len(below.cells) == len(row.cells) and _is_numeric(below):
+                return at
+    return None
+
+
+def _axis_row(head: list[Row], start: int | None, layout: str | None) -> int | None:
+    """The header that holds the x values, if the spectra run in rows."""
+    if layout == "columns":
+        return None
+    above = head[:start]
+    if start and _heads_columns(above) and layout != "rows":
+        return None
+    candidates = []
+    for at, row in enumerate(head if start is None else head[: start + 1]):
+        texts = [axis_text(cell) for cell in row.cells]
+        axis = [_rough(text) for text in texts if text]
+        roles = {role_of(cell) for cell, text in zip(row.cells, texts, strict=True) if not text}
+        if at == start and row.cells[0]:
+            break
+        if axis and (len(axis) > 1 or "sample_id" in roles) and roles - {None}:
+            return at
+        if runs_one_way(axis) and not row.is_comment:
+            candidates.append((len(axis), -at, axis))
+            if len(axis) > 16:
+                break
+    if not candidates:
+        return None
+    _, at, axis = max(candidates)
+    below = head[1 - at :]
+    if not below or len(below[0].cells) < len(axis):
+        return None
+    if start is None or layout == "rows" or not _is_numeric(below[0]):
+        return -at
+    return None if _runs_down(head[-at], axis, below) else -at
+
+
+def _heads_columns(above: list[Row]) -> bool:
+    """Whether the rows above the numbers name an axis column, or each spectrum's patient."""
+    last = above[-1].cells
+    if x_unit_of(last[0]) != "unknown" and not any(map(is_number, last)):
+        return True
+    roles = [[role_of(cell) for cell in row.cells[:3]] for row in above[-8:]]
+    return len({row[0] for row in roles if not any(row[1:])} - {None}) > 1
+
+
+def _runs_down(header: Row, across: list[float], below: list[Row]) -> bool:
+    """With numbers both across the top and down the side, whether the side is the axis."""
+    down = [_rough(row.cells[0]) for row in below if is_number(row.cells[0])]
+    if not runs_one_way(down) or counts_up(down) or not any(header.cells[:2]):
+        return False
+    if counts_up(across):
+        return True
+    named = x_unit_of(header.cells[0]) != "unknown"
+    if named and len(down) > len(across):
+        return True
+    if not named and (len(across) >= 16 or len(down) <= 2 * len(across)):
+        return False
+    raise InputError(
+        "Both its first row and its first column could be the x axis. Give --layout rows if "
+        "each row is a spectrum, or --layout columns."
+    )
+
+
+def _rough(cell: str) -> float:
+    """A value good enough to tell an axis by, before the decimal mark is known."""
+    value = parse(cell, None)
+    return (parse(cell, "comma") or 0.0) if value is None else value
