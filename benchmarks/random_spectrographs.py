@@ -30,6 +30,8 @@ class Spectrograph:
     lamp: str
     wavelength_nm: np.ndarray
     counts: np.ndarray
+    lit: np.ndarray
+    """The pixels between the outermost lamp lines that reach 2% of the tallest."""
 
 
 def grating_axis(rng, first_nm, last_nm, pixels):
@@ -59,6 +61,8 @@ def random_spectrograph(seed, laser_nm=None, lamp=None):
     heights = table.strength[lit] * rng.lognormal(0, 0.5, lit.sum())
     heights *= np.exp(-rng.uniform(0, 2.5) * (centres / pixels - rng.uniform(0.1, 0.5)) ** 2)
     heights *= FULL_SCALE * rng.uniform(0.3, 1.2) / heights.max()
+    plain = centres[heights > 0.02 * heights.max()]
+    between = (np.arange(pixels) >= plain.min()) & (np.arange(pixels) <= plain.max())
     strays = rng.integers(0, 5)
     centres = np.append(centres, rng.uniform(0, pixels, strays))
     heights = np.append(heights, heights.max() * 10 ** rng.uniform(-2, -0.4, strays))
@@ -79,7 +83,7 @@ def random_spectrograph(seed, laser_nm=None, lamp=None):
     counts[hot] += 10 ** rng.uniform(2.5, 4.3, len(hot))
     counts = np.minimum(np.rint(counts), FULL_SCALE)
     order = slice(None, None, rng.choice([1, -1]))
-    return Spectrograph(laser_nm, lamp, axis[order], counts[order])
+    return Spectrograph(laser_nm, lamp, axis[order], counts[order], between[order])
 
 
 def trial(seed, **fixed):

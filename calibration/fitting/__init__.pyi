@@ -4,6 +4,9 @@ from .bands import fit_laser as fit_laser
 from .bands import measure_bands as measure_bands
 from .certificate import Certificate as Certificate
 from .certificate import read_certificate as read_certificate
+from .files import FileCalibration as FileCalibration
+from .files import Input as Input
+from .files import calibrate_files as calibrate_files
 from .readout import Readout as Readout
 from .report import calibration_report as calibration_report
 from .response import fit_response as fit_response

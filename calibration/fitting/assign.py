@@ -1,6 +1,7 @@
 """Gives every peak its line, and decides which peaks are fit to carry the axis."""
 
 import numpy as np
+from scipy import ndimage
 
 from .identify import Match, powers
 from .peaks import Peaks
@@ -11,7 +12,7 @@ from .units import Floats
 
 
 def assign_and_fit(
-    peaks: Peaks, pixels: int, table: Table, match: Match, *, lamp: bool
+    peaks: Peaks, pixels: int, table: Table, match: Match, limit_nm: float, *, lamp: bool
 ) -> tuple[tuple[Line, ...], Polynomial | None]:
     """The fit is None when too few peaks are clean. Lamp lines share one width; bands do not."""
     index = np.arange(pixels, dtype=np.float64)
@@ -34,31 +35,45 @@ def assign_and_fit(
         pulls = table.pulls(reference, fwhm_nm)
         pulls[:, line[found]] *= 0.15
         pull_nm = np.linalg.norm(pulls, axis=1)
+        noise_nm = peaks.error_px * nm_per_px
+        if lamp:
+            # A line wider than its known neighbours make it may hide one that no table lists.
+            excess = np.maximum(np.abs(broadening) - 0.04 - width_noise, 0)
+            pull_nm = np.hypot(pull_nm, 0.5 * excess * fwhm_nm)
 
         status = np.full(len(peaks), Status.USED, dtype=object)
-        status[pull_nm > np.maximum(0.04, (0.1 if lamp else 0.5) * nm_per_px)] = Status.BLEND
-        error_nm = np.hypot(peaks.error_px * nm_per_px, pull_nm)
-        if lamp:
-            status[broadening > 0.25 + 2 * width_noise] = Status.BLEND
-            # A line that is only slightly wide may hide a neighbour that no table lists.
-            excess = np.maximum(np.abs(broadening) - 0.04 - width_noise, 0)
-            error_nm = np.hypot(error_nm, 0.5 * excess * fwhm_nm)
+        status[noise_nm > 0.4 * limit_nm] = Status.FAINT
+        status[pull_nm > 0.5 * limit_nm] = Status.BLEND
         status[~table.certified[line]] = Status.UNCERTIFIED
         status[~found] = Status.UNIDENTIFIED
         status[broadening < -0.45 - width_noise] = Status.SPIKE
         status[peaks.clipped] = Status.CLIPPED
 
-        clean = np.flatnonzero(status == Status.USED)
+        clean = peaks.pixel[status == Status.USED]
         fit = None
         if len(clean) < MIN_LINES:
             break
+        # Beyond the clean lines even a rough position holds the axis better than none.
+        rough = (status == Status.FAINT) | (status == Status.BLEND) | (status == Status.CLIPPED)
+        rough &= found & table.certified[line]
+        rough &= (peaks.pixel < clean[0]) | (peaks.pixel > clean[-1])
+        chosen = np.flatnonzero((status == Status.USED) | rough)
+        centre_nm = reference + pulls.sum(axis=1) * np.where(rough, 1, 0.5)
+        error_nm = np.hypot(noise_nm, 0.7 * pull_nm) + 0.1 * peaks.clipped * fwhm_nm
         floor_nm = float(np.median(np.maximum(0.008 * fwhm_nm, 0.025 * nm_per_px)))
         floor_nm *= 1 if lamp else 2.5
         fit = fit_polynomial(
-            peaks.pixel[clean], reference[clean], error_nm[clean], pixels, floor_nm
+            peaks.pixel[chosen], centre_nm[chosen], error_nm[chosen], pixels, floor_nm
         )
-        status[clean[~fit.kept]] = Status.OUTLIER
+        status[chosen[~fit.kept & ~rough[chosen]]] = Status.OUTLIER
         axis, doubt = fit.wavelength_nm, fit.uncertainty_nm
+
+    # A lone line far from the rest steers the extrapolation, but cannot vouch for the gap.
+    used = status == Status.USED
+    stretch = ndimage.label(doubt < 0.9 * limit_nm)[0][np.rint(peaks.pixel).astype(int)]
+    firm = used & (stretch > 0) & (stretch == np.bincount(stretch[used], minlength=1).argmax())
+    if firm.sum() >= max(MIN_LINES, 0.7 * used.sum()):
+        status[used & ~firm] = Status.ISOLATED
 
     residual = np.interp(peaks.pixel, index, axis) - reference
     lines = tuple(

@@ -76,13 +76,18 @@ def require_laser(laser_nm: float) -> None:
 
 def _fit(readout: Readout, source: _Source, laser_nm: float, hint: ArrayLike | None) -> AxisFit:
     readout.require_sound(source.name)
-    peaks = locate_peaks(readout.signal, readout.clipped)
+    peaks = locate_peaks(readout.signal, readout.clipped, bands=source.kind != "lamp")
     pixels = len(readout.counts)
     if len(peaks) < MIN_LINES:
         raise _too_few(source, peaks, f"found {len(peaks)}, need {MIN_LINES}")
     match = _recognise(peaks, pixels, source, laser_nm, _complete(hint, pixels))
     lines, fit = assign_and_fit(
-        peaks, pixels, source.tables[source.name], match, lamp=source.kind == "lamp"
+        peaks,
+        pixels,
+        source.tables[source.name],
+        match,
+        source.limit_nm,
+        lamp=source.kind == "lamp",
     )
     used = [line for line in lines if line.status is Status.USED]
     clipped = int(peaks.clipped.sum())
@@ -110,10 +115,10 @@ def _fit(readout: Readout, source: _Source, laser_nm: float, hint: ArrayLike | N
             f"the {len(used)} clean ones fix the axis to {doubt_nm:.2f} nm, and "
             f"{source.limit_nm:.2f} nm is needed",
         )
-    low, high = np.sort(axis.wavelength_nm[axis.supported][[0, -1]])
+    low, high = np.sort(axis.wavelength_nm[[0, -1]])
     if shift_from_wavelength(high, laser_nm) < 200 or shift_from_wavelength(low, laser_nm) > 3500:
         raise CalibrationError(
-            f"The {source.name} lines run from {low:.0f} to {high:.0f} nm, outside the Raman range "
+            f"This detector covers {low:.0f} to {high:.0f} nm, which is outside the Raman range "
             f"of a {laser_nm:g} nm laser. Give this instrument's nominal laser line."
         )
     return axis

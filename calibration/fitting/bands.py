@@ -129,7 +129,7 @@ def _bands(readout: Readout, shift_cm1: Floats, name: str, max_offset: float) ->
 
 
 def _look(readout: Readout, shift_cm1: Floats) -> _Seen:
-    peaks = locate_peaks(readout.signal, readout.clipped)
+    peaks = locate_peaks(readout.signal, readout.clipped, bands=True)
     index = np.arange(len(shift_cm1))
     position = np.interp(peaks.pixel, index, shift_cm1)
     fwhm = peaks.fwhm_px * np.interp(peaks.pixel, index, np.abs(np.gradient(shift_cm1)))

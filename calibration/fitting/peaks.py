@@ -34,13 +34,21 @@ class Peaks:
 
     def usual_fwhm_px(self) -> Floats:
         """The width of a single line at each peak: focus changes along a detector."""
-        sound = ~self.clipped & (self.error_px <= np.quantile(self.error_px, 0.7))
-        known = self.take(sound) if sound.any() else self
-        nearest = np.argsort(np.abs(known.pixel - self.pixel[:, None]), axis=1)[:, :7]
-        return np.quantile(known.fwhm_px[nearest], 0.4, axis=1)
+        basis = np.vander((self.pixel - self.pixel.mean()) / max(np.ptp(self.pixel), 1), 3)
+        width = np.log(self.fwhm_px)
+        sigma = np.hypot(0.04, 3 * self.error_px / self.fwhm_px) + 10 * self.clipped
+        usual = np.quantile(width, 0.4, weights=sigma**-2, method="inverted_cdf")
+        for _ in range(8):
+            # Blends are only ever wider, so a wide peak loses its say sooner than a narrow one.
+            z = (width - usual) / sigma
+            weight = sigma**-2 / (1 + (z / np.where(z > 0, 1.5, 4)) ** 2)
+            normal = basis.T * weight @ basis + np.diag([0.5**-2, 0.3**-2, 0])
+            usual = basis @ np.linalg.solve(normal, basis.T * weight @ width)
+        return np.exp(usual)
 
 
-def locate_peaks(signal: Floats, clipped: Mask) -> Peaks:
+def locate_peaks(signal: Floats, clipped: Mask, *, bands: bool = False) -> Peaks:
+    """Raman `bands` have wings and shoulders, so they are centred on their tops alone."""
     noise = noise_of(signal)
     signal = without_hot_pixels(signal, noise)
     width = _typical_width(signal, noise, clipped)
@@ -48,7 +56,7 @@ def locate_peaks(signal: Floats, clipped: Mask) -> Peaks:
     smooth = ndimage.gaussian_filter1d(signal, blur)
     smooth_noise = noise / max(1.0, 2.5 * blur) ** 0.5
     reach = int(14 * width) | 1
-    floor = ndimage.uniform_filter1d(ndimage.grey_opening(smooth, reach), reach)
+    floor = ndimage.uniform_filter1d(ndimage.grey_opening(smooth, reach), reach // 4)
     floor += min(np.median(smooth - floor), 2 * smooth_noise)  # an opening hugs the noise's troughs
 
     top, found = find_peaks(
@@ -70,9 +78,11 @@ def locate_peaks(signal: Floats, clipped: Mask) -> Peaks:
     )
     start_width = np.clip(right - left, 0.9 * width, np.where(is_clipped, 12, 3) * width)
     start = np.where(right - left > 0.7 * width, (left + right) / 2, top[keep])
-    height, pixel, fwhm = _fit_gaussians(
-        signal - floor, ~clipped, np.array([found["peak_heights"][keep], start, start_width])
-    )
+    guess = np.array([found["peak_heights"][keep], start, start_width])
+    height, pixel, fwhm = _fit_gaussians(signal - floor, ~clipped, guess, tops=False)
+    if bands:
+        guess[0] = found["prominences"][keep]
+        pixel = _fit_gaussians(signal - floor, ~clipped, guess, tops=True)[1]
     # A Gaussian says little about a line whose top is gone; its flanks still give its middle.
     pixel = np.where(is_clipped, start, pixel)
     error = 1.2 * np.sqrt(fwhm) * noise / height
@@ -105,21 +115,22 @@ def _typical_width(signal: Floats, noise: float, clipped: Mask) -> float:
     return max(1.5, float(np.quantile(widths, 0.4, weights=weights, method="inverted_cdf")))
 
 
-def _fit_gaussians(signal: Floats, valid: Mask, start: Floats) -> Floats:
+def _fit_gaussians(signal: Floats, valid: Mask, start: Floats, *, tops: bool) -> Floats:
     """Fit a Gaussian plus a constant to every peak at once, each with its neighbours taken off.
 
-    `start` and the result are (3, peaks): height, centre and width.
+    `start` and the result are (3, peaks): height, centre and width. With `tops`, only the upper
+    half of each peak is fitted, and the constant stands in for the neighbours.
     """
     height, centre, fwhm = start
-    half = np.maximum(fwhm, 2.2)[:, None]
+    half = np.maximum(fwhm * (0.55 if tops else 1), 2.2)[:, None]
     reach = int(np.ceil(half.max())) + 1
     x = np.rint(centre).astype(int)[:, None] + np.arange(-reach, reach + 1)
     inside = np.clip(x, 0, signal.size - 1)
     weight = np.clip(half + 0.5 - np.abs(x - centre[:, None]), 0, 1) * (x == inside) * valid[inside]
-    offset = np.zeros_like(height)
+    offset = (signal[inside[:, reach]] - height) * tops
     peak = np.arange(len(height))
     around = peak[:, None] + np.array([-2, -1, 1, 2])
-    exists = (around >= 0) & (around < len(peak))
+    exists = (around >= 0) & (around < len(peak)) & (not tops)
     around = np.where(exists, around, 0)
 
     for _ in range(20):
@@ -136,7 +147,7 @@ def _fit_gaussians(signal: Floats, valid: Mask, start: Floats) -> Floats:
         normal = weighted @ slopes + 0.02 * np.eye(4)
         pull = weighted @ misfit[..., None]
         # The floor is already off, so hold the constant near zero: it trades against the width.
-        hold = 0.3 * weight.sum(axis=1)
+        hold = (0 if tops else 0.3) * weight.sum(axis=1)
         normal[:, 3, 3] += hold
         pull[:, 3, 0] -= hold * offset / height
         step = 0.7 * np.clip(np.linalg.solve(normal, pull)[..., 0], -0.3, 0.3).T

@@ -50,7 +50,7 @@ def fit_polynomial(
 
     trials = []
     for terms in range(3, min(_MAX_ORDER + 1, len(nm) - 1) + 1):
-        coefficients, _, residual, leverage = _solve(basis[:, :terms], nm, sigma, np.zeros(terms))
+        coefficients, _, residual, leverage = _solve(basis[:, :terms], nm, sigma, stiffness[:terms])
         held_out = residual / np.maximum(1 - leverage, 1e-9)
         # Orders above the third must earn their place: they swing widely beyond the lines.
         cost = np.linalg.norm(held_out / sigma) * 1.25 ** max(0, terms - 4)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from ...protocol import Check
 from ...spectra.report import (
@@ -23,29 +24,31 @@ def calibration_report(
     *,
     facts: Mapping[str, object] | None = None,
     findings: Sequence[Check] = (),
-    first_pixel: float = 0,
+    pixel: ArrayLike | None = None,
 ) -> str:
-    """`facts` head the page. `first_pixel` is the number that the user's file gives to index 0."""
+    """`facts` head the page. `pixel` numbers the pixels, where that is not from 0."""
+    index = np.arange(len(calibration.wavelength_nm), dtype=np.float64)
+    numbers = index if pixel is None else np.asarray(pixel, dtype=np.float64)
     return render(
         "margent.calibration",
         "calibration.html",
         calibration=calibration,
         facts={**(facts or {}), **calibration.summary()},
         findings=findings,
-        first_pixel=first_pixel,
-        lines_figure=_lines(calibration.axis, first_pixel),
-        residuals_figure=_residuals(calibration.axis, first_pixel),
+        numbered=lambda at: np.interp(at, index, numbers),
+        lines_figure=_lines(calibration.axis, numbers),
+        residuals_figure=_residuals(calibration.axis, numbers),
         response_figure=_response(calibration),
     )
 
 
-def _lines(axis: AxisFit, first_pixel: float) -> Figure:
+def _lines(axis: AxisFit, pixel: Floats) -> Figure:
     figure = new_figure()
     plot = figure.subplots()
     for used, colour in ((True, NON_TUMOUR_COLOUR), (False, UNCERTAIN_COLOUR)):
         lines = [line for line in axis.lines if (line.status is Status.USED) == used]
         plot.vlines(
-            [line.pixel + first_pixel for line in lines],
+            [pixel[round(line.pixel)] for line in lines],
             0,
             [line.height for line in lines],
             colour,
@@ -53,21 +56,20 @@ def _lines(axis: AxisFit, first_pixel: float) -> Figure:
             "used" if used else "left out",
         )
     plot.set(xlabel="Pixel", ylabel="Height (counts)", yscale="log")
-    _mark_extrapolation(plot, np.arange(len(axis.supported)) + first_pixel, axis.supported)
+    _mark_extrapolation(plot, pixel, axis.supported)
     return figure
 
 
-def _residuals(axis: AxisFit, first_pixel: float) -> Figure:
+def _residuals(axis: AxisFit, pixel: Floats) -> Figure:
     figure = new_figure()
     plot = figure.subplots()
-    pixel = np.arange(len(axis.supported)) + first_pixel
     bound = axis.uncertainty_nm
     residuals = np.array([line.residual for line in axis.used], dtype=np.float64)
     plot.fill_between(
         pixel, -bound, bound, color=NON_TUMOUR_COLOUR, alpha=0.15, label="error bound"
     )
     plot.plot(
-        [line.pixel + first_pixel for line in axis.used], residuals, "o", color=NON_TUMOUR_COLOUR
+        [pixel[round(line.pixel)] for line in axis.used], residuals, "o", color=NON_TUMOUR_COLOUR
     )
     plot.axhline(0, color=NEUTRAL_COLOUR, linewidth=0.6)
     reach = 1.5 * max(np.abs(residuals).max(), bound[axis.supported].max())

@@ -1,5 +1,7 @@
 """The relative response of each pixel, in counts per photon per wavenumber."""
 
+import re
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
@@ -10,7 +12,6 @@ from .certificate import Certificate
 from .peaks import without_hot_pixels
 from .readout import Readout, noise_of, saturation_error
 from .results import FINGERPRINT_CM1, ResponseFit
-from .tables import known_name
 from .units import Floats, Mask
 
 # NIST's certified curve: relative photons per cm-1, in ascending powers of the Raman shift.
@@ -91,7 +92,10 @@ def fit_response(
 def _photons(source: str | Certificate, shift: Floats, laser_nm: float) -> Floats:
     if isinstance(source, Certificate):
         return source.photons_per_cm1(shift, laser_nm)
-    known_name(source, ("srm2241",), "response standard")
+    if re.sub(r"[\W_]|nist", "", source.lower()) != "srm2241":
+        raise CalibrationError(
+            f"No curve is built in for {source!r}. Give its certificate file, or use srm2241."
+        )
     if abs(laser_nm - _SRM_2241_LASER_NM) > 5:
         raise CalibrationError(
             f"SRM 2241 is certified for a 785 nm laser, not {laser_nm:.0f} nm. Use a source "

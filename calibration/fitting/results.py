@@ -22,6 +22,8 @@ class Status(StrEnum):
     UNIDENTIFIED = "unidentified"
     BLEND = "blend"
     CLIPPED = "clipped"
+    FAINT = "faint"
+    ISOLATED = "isolated"
     SPIKE = "spike"
     OUTLIER = "outlier"
     UNCERTIFIED = "uncertified"

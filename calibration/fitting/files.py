@@ -1,0 +1,202 @@
+"""A whole calibration from the files that a spectrometer's own software exports."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...spectra import read_recording
+from ..record import CalibrationError
+from .axis import fit_band_axis, fit_lamp_axis, require_laser
+from .bands import fit_laser
+from .certificate import Certificate
+from .readout import Readout, find_clipped
+from .response import fit_response
+from .results import FINGERPRINT_CM1, Band, Line, RamanCalibration
+from .units import Floats, wavelength_from_shift
+
+DEFAULT_LASER_NM = 785.0
+_NEGLIGIBLE_OFFSET = 0.01  # of the response source's signal
+
+
+@dataclass(frozen=True)
+class Input:
+    """A recording of the lamp, substance or source called `name`."""
+
+    name: str
+    path: Path
+    dark: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FileCalibration:
+    calibration: RamanCalibration
+    """Its arrays run by ascending pixel number."""
+    pixel: Floats
+    """The numbers that the lamp's file gives to its rows, in the file's order."""
+    rows: NDArray[np.intp]
+    """For each of those rows, its index into the calibration's arrays."""
+
+    def columns(self) -> dict[str, list[Any]]:
+        """The calibration by row of the lamp's file."""
+        calibration, axis = self.calibration, self.calibration.axis
+        arrays = {
+            "wavelength_nm": axis.wavelength_nm,
+            "shift_cm1": calibration.shift_cm1,
+            "uncertainty_nm": axis.uncertainty_nm,
+            "extrapolated": ~axis.supported,
+        }
+        if calibration.response:
+            arrays["response"] = calibration.response.response
+        pixel = [int(each) if each.is_integer() else each for each in self.pixel.tolist()]
+        return {"pixel": pixel} | {name: each[self.rows].tolist() for name, each in arrays.items()}
+
+    def renumbered(self, peak: Line | Band) -> Line | Band:
+        """With its pixel as the lamp's file numbers them."""
+        pixel = np.interp(peak.pixel, np.arange(len(self.pixel)), np.sort(self.pixel))
+        return peak.model_copy(update={"pixel": float(pixel)})
+
+
+class _File:
+    """A recording with its frames combined and its rows sorted by pixel number."""
+
+    def __init__(self, path: Path, reading: dict[str, Any]) -> None:
+        self.path = path
+        self.recording = recording = read_recording(path, **reading)
+        self.order = np.argsort(recording.pixel, kind="stable")
+        steps = np.diff(recording.pixel[self.order])
+        uneven = np.flatnonzero((steps == 0) | ~np.isclose(steps, steps[:1]))
+        if uneven.size:
+            raise CalibrationError(
+                f"{path}: a row is missing or repeated after pixel "
+                f"{recording.pixel[self.order][uneven[0]]:g}. Export every pixel once."
+            )
+        frames = recording.counts[:, self.order]
+        self.readout = Readout(
+            np.median(frames, axis=0),
+            None if recording.dark is None else recording.dark[self.order],
+            np.any([find_clipped(frame, recording.saturation_counts) for frame in frames], axis=0),
+        )
+
+    def hint_nm(self, laser_nm: float) -> Floats | None:
+        nm, shift = self.recording.wavelength_nm, self.recording.shift_cm1
+        if nm is None and shift is not None:
+            nm = wavelength_from_shift(shift, laser_nm)
+        return None if nm is None else nm[self.order]
+
+    def fits_dark(self, dark: "_File") -> bool:
+        times = self.recording.integration_s, dark.recording.integration_s
+        return not (times[0] and times[1]) or math.isclose(times[0], times[1], rel_tol=0.02)
+
+    def take_dark(self, dark: "_File") -> None:
+        if self.recording.dark_subtracted:
+            raise CalibrationError(
+                f"{self.path} has had its dark subtracted. Leave out {dark.path}."
+            )
+        if not self.fits_dark(dark):
+            raise CalibrationError(
+                f"The dark {dark.path} was exposed for {dark.recording.integration_s:g} s and "
+                f"{self.path} for {self.recording.integration_s:g} s. Give a dark of that exposure."
+            )
+        self.readout = replace(self.readout, dark=dark.readout.counts)
+
+    def require_same_detector(self, other: "_File") -> None:
+        same = len(self.order) == len(other.order)
+        for name in ("wavelength_nm", "shift_cm1", "unnamed_axis") if same else ():
+            mine, theirs = getattr(self.recording, name), getattr(other.recording, name)
+            if mine is not None and theirs is not None and np.isfinite(mine).any():
+                apart = np.abs(mine[self.order] - theirs[other.order])
+                same &= not (apart > 0.02 * (np.nanmax(mine) - np.nanmin(mine))).any()
+        if not same:
+            raise CalibrationError(
+                f"{other.path} ({len(other.order)} pixels) and {self.path} ({len(self.order)}) do "
+                "not share an axis. Record and export both with the same spectrometer settings."
+            )
+
+
+def calibrate_files(
+    *,
+    lamp: Input | None = None,
+    standard: Input | None = None,
+    response: Input | None = None,
+    certificate: Certificate | None = None,
+    dark: Path | None = None,
+    stored_darks: bool = True,
+    laser_nm: float | None = None,
+    required_cm1: tuple[float, float] = FINGERPRINT_CM1,
+    reading: dict[str, Any] | None = None,
+) -> FileCalibration:
+    """`dark` serves every raw recording that has none of its own and no other stated exposure.
+
+    `laser_nm` is the nominal line: by default the one in the file's header, else 785.
+    """
+    inputs = [each for each in (lamp, standard, response) if each]
+    files = _open(inputs, dark, stored_darks, reading or {})
+    if not (first := lamp or standard):
+        raise CalibrationError("Nothing gives an axis. Add a lamp, or acetaminophen as a standard.")
+    main = files[first]
+    laser_nm = laser_nm or main.recording.laser_nm or DEFAULT_LASER_NM
+    require_laser(laser_nm)
+
+    fit_axis = fit_lamp_axis if lamp else fit_band_axis
+    axis = fit_axis(main.readout, first.name, laser_nm=laser_nm, hint_nm=main.hint_nm(laser_nm))
+    calibration = RamanCalibration(axis, laser_nm)
+    if lamp and standard:
+        laser = fit_laser(files[standard].readout, standard.name, axis, laser_nm=laser_nm)
+        calibration = replace(calibration, laser=laser)
+    if response:
+        fitted = fit_response(
+            files[response].readout,
+            certificate or response.name,
+            calibration.shift_cm1,
+            laser_nm=calibration.laser_nm,
+            required_cm1=required_cm1,
+        )
+        _require_dark(files[response], main)
+        calibration = replace(calibration, response=fitted)
+    return FileCalibration(calibration, main.recording.pixel, np.argsort(main.order))
+
+
+def _open(
+    inputs: list[Input], dark: Path | None, stored_darks: bool, reading: dict[str, Any]
+) -> dict[Input, _File]:
+    files = {each: _File(each.path, reading) for each in inputs}
+    shared = _File(dark, reading) if dark else None
+    for each, file in files.items():
+        if not stored_darks:
+            file.readout = replace(file.readout, dark=None)
+        if each.dark:
+            file.take_dark(_File(each.dark, reading))
+    if shared and files:
+        first, *rest = files.values()
+        takers = [first] if not inputs[0].dark else []
+        takers += [file for file in rest if file.readout.dark is None]
+        takers = [
+            file for file in takers if not file.recording.dark_subtracted and file.fits_dark(shared)
+        ]
+        for file in takers or [first]:  # with no taker, the first says why it is none
+            file.take_dark(shared)
+    for each, file in files.items():
+        file.readout.require_sound(each.name)
+    for file in files.values():
+        files[inputs[0]].require_same_detector(file)
+    return files
+
+
+def _require_dark(source: _File, main: _File) -> None:
+    """An offset hardly moves a peak, but it bends a response."""
+    if source.readout.dark is not None or source.recording.dark_subtracted:
+        return
+    counts = source.readout.counts
+    # Either an unlit end of the source's recording or the gaps between lines show the offset.
+    offset = min(np.quantile(counts, 0.01), np.quantile(main.readout.counts, 0.1))
+    if main.recording.dark_subtracted:
+        offset = np.quantile(counts, 0.01)
+    if offset > _NEGLIGIBLE_OFFSET * np.median(counts):
+        raise CalibrationError(
+            f"{source.path} has no dark, and the detector's offset would bend the response. Give a "
+            "dark of the same exposure."
+        )
