@@ -1,4 +1,13 @@
 from .clock import Clock as Clock
+from .conformance import CHECKS as CHECKS
+from .conformance import ConformanceError as ConformanceError
+from .conformance import check_conformance as check_conformance
+from .ftir_rig import FtirRig as FtirRig
+from .qcl_rig import QclRig as QclRig
+from .raman_rig import RamanRig as RamanRig
+from .raman_rig import RamanSettings as RamanSettings
+from .serial_link import PortSettings as PortSettings
+from .serial_link import SerialLink as SerialLink
 from .spectrometer import InstrumentError as InstrumentError
 from .spectrometer import RigSettings as RigSettings
 from .spectrometer import Spectrometer as Spectrometer

@@ -2,5 +2,12 @@ from .bench import Bench as Bench
 from .bench import Emission as Emission
 from .bench import Fault as Fault
 from .bench import open_bench as open_bench
+from .ftir_bench import FtirBench as FtirBench
+from .offline import BenchProbe as BenchProbe
+from .offline import OfflineRig as OfflineRig
+from .offline import cohort as cohort
+from .offline import simulate as simulate
+from .qcl_bench import QclBench as QclBench
+from .raman_bench import RamanBench as RamanBench
 from .samples import Sample as Sample
 from .samples import Tissue as Tissue

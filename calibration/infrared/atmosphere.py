@@ -1,0 +1,91 @@
+"""Water vapour and CO2 in an FTIR beam: a nuisance to remove, and a ruler that is always there.
+
+The lines are taken from the instrument's own empty beam, so they have its resolution and line
+shape, and no library spectrum is needed.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..gates import Array
+
+VAPOUR_CM1 = ((1300.0, 2000.0), (3500.0, 3950.0))
+CO2_CM1 = (2280.0, 2400.0)
+
+# Strong lines where tissue is smooth, so that its bands are not taken for vapour.
+_CLEAR_CM1 = ((1690.0, 1725.0), (1765.0, 1950.0), (3700.0, 3910.0))
+_LINE_SCALE_CM1 = 10.0
+_ENVELOPE_CM1 = 40.0
+_MAX_SHIFT_CM1 = 20.0
+_UPSAMPLING = 32
+_MIN_LINES_AU = 3e-4
+_MIN_CORRELATION = 0.6
+
+
+def vapour_spectrum(x: Array, empty_au: Array) -> Array:
+    """The vapour in an empty beam, given as -log10 of its energy."""
+    windows = _windows(x, empty_au - _smooth(x, empty_au, 4 * _ENVELOPE_CM1), _ENVELOPE_CM1)
+    lines = windows[:, windows.shape[1] // 2] - _smooth(x, windows.min(axis=1), _ENVELOPE_CM1)
+    return np.where(_within(x, VAPOUR_CM1), lines, 0.0)
+
+
+def remove_vapour(x: Array, absorbance: Array, vapour: Array) -> tuple[Array, float]:
+    """Each row without the vapour that came or went, and the mean's strongest such line."""
+    pattern = _lines(x, vapour)
+    if _size(x, pattern) < _MIN_LINES_AU:
+        # A purged background gives no pattern to subtract, so whatever is there stays.
+        return absorbance, 0.0
+    amounts = np.array([_lines(x, row) @ pattern for row in absorbance]) / (pattern @ pattern)
+    return absorbance - np.outer(amounts, vapour), float(amounts.mean() * vapour.max())
+
+
+def leftover_lines_au(x: Array, absorbance: Array) -> float:
+    """The RMS of narrow structure where only vapour has any."""
+    return _size(x, _lines(x, absorbance))
+
+
+def bridge_co2(x: Array, absorbance: Array) -> Array:
+    """Tissue has no band under CO2's, so a straight line loses nothing."""
+    hidden = _within(x, (CO2_CM1,))
+    return np.where(hidden, np.interp(x, x[~hidden], absorbance[~hidden]), absorbance)
+
+
+def line_shift_cm1(x: Array, beam_au: Array, reference_au: Array) -> float | None:
+    """How far the vapour lines of one beam lie from another's; None if either shows none."""
+    seen, known = _lines(x, beam_au), _lines(x, reference_au)
+    if min(_size(x, seen), _size(x, known)) < _MIN_LINES_AU:
+        return None
+    size = 1 << (x.size + 64).bit_length()
+    cross = np.fft.rfft(seen, size) * np.fft.rfft(known, size).conj()
+    correlation = np.fft.irfft(cross, size * _UPSAMPLING) * _UPSAMPLING
+    step_cm1 = (x[1] - x[0]) / _UPSAMPLING
+    lags = np.arange(-int(_MAX_SHIFT_CM1 / step_cm1), int(_MAX_SHIFT_CM1 / step_cm1) + 1)
+    best = lags[correlation[lags].argmax()]
+    if correlation[best] < _MIN_CORRELATION * np.linalg.norm(seen) * np.linalg.norm(known):
+        return None
+    return float(best * step_cm1)
+
+
+def _within(x: Array, regions: tuple[tuple[float, float], ...]) -> Array:
+    return np.any([(x >= low) & (x <= high) for low, high in regions], axis=0)
+
+
+def _windows(x: Array, y: Array, width_cm1: float) -> Array:
+    half = max(1, round(width_cm1 / 2 / (x[1] - x[0])))
+    padded = np.concatenate([np.full(half, y[0]), y, np.full(half, y[-1])])
+    return sliding_window_view(padded, 2 * half + 1)
+
+
+def _smooth(x: Array, y: Array, width_cm1: float) -> Array:
+    return _windows(x, y, width_cm1).mean(axis=1)
+
+
+def _lines(x: Array, y: Array) -> Array:
+    """Narrow structure in the clear regions. Two passes also take out a band's curvature."""
+    for _ in range(2):
+        y = y - _smooth(x, y, _LINE_SCALE_CM1)
+    return np.where(_within(x, _CLEAR_CM1), y, 0.0)
+
+
+def _size(x: Array, lines: Array) -> float:
+    return float(np.sqrt(lines @ lines / max(_within(x, _CLEAR_CM1).sum(), 1)))

@@ -1,0 +1,97 @@
+"""The wavenumber scale, checked on the bands of polystyrene."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...protocol import Check, Reason
+from ..gates import Array, at_most, robust_sigma
+from ..record import CalibrationError
+
+FILM_BANDS_CM1: Mapping[float, float] = {
+    1028.3: 1.0,
+    1154.5: 1.0,
+    1583.0: 1.0,
+    1601.2: 1.0,
+    1942.9: 1.5,
+    2849.5: 1.5,
+    3060.0: 1.5,
+}
+"""The pharmacopoeias' band minima of a film in transmission, each with its tolerance."""
+
+# An ATR spectrum from a sound instrument has the weak 1942.9 band over 3 cm-1 low.
+ATR_BANDS_CM1: Mapping[float, float] = {
+    band: tolerance for band, tolerance in FILM_BANDS_CM1.items() if band != 1942.9
+}
+
+WINDOW_CM1 = 10.0
+"""How far to each side of a band is read; its nearest neighbour is 18 cm-1 away."""
+
+_MIN_HEIGHT_AU = 0.003
+_FINE_CM1 = 0.02
+
+
+@dataclass(frozen=True)
+class Band:
+    reference_cm1: float
+    tolerance_cm1: float
+    error_cm1: float
+    width_cm1: float
+
+
+def locate_bands(x: Array, absorbance: Array, bands: Mapping[float, float]) -> list[Band]:
+    """Each of `bands` that `x` covers. Refuses a sample that does not show them."""
+    covered = [band for band in bands if np.sum(np.abs(x - band) <= WINDOW_CM1) >= 5]
+    if len(covered) < 2:
+        raise CalibrationError(
+            "Fewer than two polystyrene bands are covered with points at most 4 cm-1 apart. "
+            "Record a wider range, at a finer resolution."
+        )
+    found = [_locate(x, absorbance, band, bands[band]) for band in covered]
+    missing = [band for band, seen in zip(covered, found, strict=True) if seen is None]
+    if missing:
+        raise CalibrationError(
+            f"No polystyrene band near {', '.join(f'{band:g}' for band in missing)} cm-1. Check "
+            "that the sample is polystyrene and, on an ATR tip, press it on firmly. If both "
+            f"hold, the axis is more than {WINDOW_CM1 - 2:g} cm-1 out: have it serviced."
+        )
+    return [band for band in found if band]
+
+
+def axis_findings(bands: list[Band]) -> list[Check]:
+    return [
+        at_most(
+            f"shift of the {band.reference_cm1:g} band",
+            band.error_cm1,
+            band.tolerance_cm1,
+            "cm-1",
+            "The wavenumber axis has drifted. Have it corrected, then calibrate.",
+            Reason.DRIFT,
+        )
+        for band in bands
+    ]
+
+
+def check_film(x: Array, absorbance: Array, *, atr: bool = False) -> list[Check]:
+    """Findings on the axis of any polystyrene spectrum; `x` is ascending, in cm-1."""
+    return axis_findings(locate_bands(x, absorbance, ATR_BANDS_CM1 if atr else FILM_BANDS_CM1))
+
+
+def _locate(x: Array, absorbance: Array, reference: float, tolerance: float) -> Band | None:
+    from scipy.interpolate import CubicSpline  # slow to import, and no site needs it
+
+    near = np.abs(x - reference) <= WINDOW_CM1
+    x, y = x[near], absorbance[near]
+    if not np.isfinite(y).all():
+        return None
+    fine = np.arange(x[0], x[-1], _FINE_CM1)
+    curve = CubicSpline(x, y)(fine)
+    top = int(curve.argmax())
+    left, right = curve[: top + 1].min(), curve[top:].min()
+    # Fourth differences leave the noise and little of a band that spans several points.
+    noise = robust_sigma(np.diff(y, 4)) / np.sqrt(70)
+    if curve[top] - max(left, right) < max(_MIN_HEIGHT_AU, 6 * noise):
+        return None
+    width_cm1 = np.sum(curve > (curve[top] + min(left, right)) / 2) * _FINE_CM1
+    return Band(reference, tolerance, float(fine[top] - reference), float(width_cm1))

@@ -1,0 +1,157 @@
+"""An ATR probe in a room: what is on its tip, the air in its beam, and its detector's state."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..drivers import Clock
+from ..spectra import InputError
+from .physics import infrared_optics as optics
+from .physics.bands import generator
+from .physics.infrared_samples import STANDARDS, X_CM1, Array, transmittance
+from .samples import Sample, Tissue
+from .timeline import Timeline
+
+# The grid of a real OPUS file at 4 cm-1 with twofold zero filling.
+_FTIR_STEP_CM1 = 1.928
+_FTIR_RANGE_CM1 = (880.0, 4020.0)
+_FTIR_NOISE = 4e-4
+_QCL_FULL_V = 0.08
+_QCL_REFERENCE_V = 6.0
+_QCL_NOISE_V = 6e-6
+_UNBALANCED_AIR = 0.02
+
+
+class Tip(NamedTuple):
+    sample: Sample
+    residue: Tissue | None = None
+
+    @property
+    def ambient_light(self) -> float:
+        return self.sample.ambient_light if isinstance(self.sample, Tissue) else 0.0
+
+
+class InfraredScene:
+    """A test may set the four plain attributes to any size of trouble."""
+
+    def __init__(self, seed: int, clock: Clock) -> None:
+        self.clock = clock
+        self.tip = Timeline(Tip("air"))
+        self.drift_cm1 = 0.0
+        """How much too high the instrument reports every wavenumber."""
+        self.warmth = 0.0
+        """From 0, cold, to 1."""
+        self.humidity = 1.0
+        """Relative to the usual room air; 0 is a purged beam."""
+        self.gain = 1.0
+        """Of the whole optical path."""
+        self._random = generator("infrared noise", seed)
+        self._fibre = optics.fibre_transmission(seed)
+        self._weather = np.zeros(3)
+
+    def place(self, sample: Sample, after_s: float = 0) -> None:
+        """Any standard but "unwiped" is met with a clean tip."""
+        if isinstance(sample, str) and sample not in STANDARDS:
+            raise InputError(f"There is no standard {sample!r}. Use: {', '.join(STANDARDS)}.")
+        when_s = self.clock.now_s() + after_s
+        last, residue = self.tip.at(when_s)
+        if isinstance(last, Tissue) and last.air_gap < 1 and last != sample:
+            residue = last
+        self.tip.set(when_s, Tip(sample, None if sample in ("air", "polystyrene") else residue))
+
+    def _wander(self, share: float) -> tuple[float, float, float]:
+        """Vapour, CO2 and source level. They move on with each use, so that a seed repeats."""
+        self._weather *= 1 - share
+        self._weather += np.sqrt(share * (2 - share)) * self._random.standard_normal(3)
+        vapour, co2, source = 1 + self._weather * (0.04, 0.1, 0.002)
+        return self.humidity * vapour, co2, source
+
+
+class FtirScene(InfraredScene):
+    def __init__(self, seed: int, clock: Clock) -> None:
+        super().__init__(seed, clock)
+        self._empty = optics.glowbar() * self._fibre
+
+    def single_channel(
+        self, start_s: float, end_s: float, scans: int, resolution_cm1: float
+    ) -> tuple[Array, Array]:
+        """The descending axis and the energy, averaged over whatever touched the tip meanwhile."""
+        spans = [
+            ((until_s - from_s) / (end_s - start_s), tip)
+            for from_s, until_s, tip in self.tip.spans(start_s, end_s)
+        ]
+        through = sum(share * transmittance(*tip) for share, tip in spans)
+        vapour, co2, source = self._wander(0.02)
+        air = np.exp(-np.log(10) * (vapour * optics.vapour_au() + co2 * optics.co2_au()))
+        light = (
+            self._empty * air * through * (source * self.gain * optics.detector_gain(self.warmth))
+        )
+        step_cm1 = _FTIR_STEP_CM1 * resolution_cm1 / 4
+        low, high = (round(edge / step_cm1) for edge in _FTIR_RANGE_CM1)
+        x = np.linspace(round(high * step_cm1, 4), round(low * step_cm1, 4), high - low + 1)
+        blurred = np.convolve(light, _line_shape(resolution_cm1, X_CM1[1] - X_CM1[0]), "same")
+        # Zero filling interpolates, so neighbouring points share their noise.
+        kernel = _line_shape(resolution_cm1, step_cm1)
+        white = self._random.standard_normal(x.size + kernel.size - 1)
+        noise = np.convolve(white, kernel / np.linalg.norm(kernel), "valid")
+        ambient = sum(share * tip.ambient_light for share, tip in spans)
+        size = _FTIR_NOISE * optics.detector_noise(self.warmth, ambient)
+        size *= np.sqrt(4 / resolution_cm1 / scans)
+        return x, np.interp(x - self.drift_cm1, X_CM1, blurred) + size * noise
+
+
+class Light(NamedTuple):
+    """What the laser gives at one step."""
+
+    true_cm1: float
+    power: float
+    """A share of full power, after the air that both detectors look through."""
+
+
+class QclScene(InfraredScene):
+    def __init__(self, seed: int, clock: Clock) -> None:
+        super().__init__(seed, clock)
+        self.hopping = False
+        """Whether every seventh step lands on a distant cavity mode."""
+        self._steps = 0
+
+    def tune(self, wavenumber_cm1: float) -> Light:
+        true_cm1, power = optics.qcl_output(wavenumber_cm1)
+        true_cm1 -= self.drift_cm1
+        self._steps += 1
+        if self.hopping and self._steps % 7 == 0:
+            true_cm1, power = true_cm1 + 1.5, 0.6 * power
+        vapour, _, source = self._wander(0.001)
+        air = 10 ** -(vapour * _at(true_cm1, optics.vapour_au()))
+        return Light(true_cm1, power * source * air * self._random.normal(1, 0.004))
+
+    def signal_v(self, light: Light, time_s: float) -> float:
+        """At the detector behind the probe, with the shutter open."""
+        true_cm1 = light.true_cm1
+        through = _at(true_cm1, self._fibre) * _at(true_cm1, transmittance(*self.tip.at(time_s)))
+        air = 10 ** -(_UNBALANCED_AIR * self.humidity * _at(true_cm1, optics.vapour_au()))
+        gain = self.gain * optics.detector_gain(self.warmth)
+        return _QCL_FULL_V * light.power * through * air * gain
+
+    def reference_v(self, light: Light | None) -> float:
+        """At the detector that samples the beam before the shutter."""
+        return _QCL_REFERENCE_V * (light.power if light else 0) + self._random.normal(0, 4e-4)
+
+    def noise_v(self, time_s: float, time_constant_s: float) -> complex:
+        size = optics.detector_noise(self.warmth, self.tip.at(time_s).ambient_light)
+        size *= _QCL_NOISE_V * (0.001 / time_constant_s) ** 0.5
+        return complex(*self._random.normal(0, size, 2))
+
+    def overloads_input(self, time_s: float) -> bool:
+        """A lamp's flicker can fill the lock-in's input, though it never passes the filter."""
+        return self.tip.at(time_s).ambient_light > 0.7
+
+
+def _at(wavenumber_cm1: float, spectrum: Array) -> float:
+    return float(np.interp(wavenumber_cm1, X_CM1, spectrum))
+
+
+def _line_shape(resolution_cm1: float, step_cm1: float) -> Array:
+    half = round(1.5 * resolution_cm1 / step_cm1)
+    shape = np.exp2(-((2 * np.arange(-half, half + 1) * step_cm1 / resolution_cm1) ** 2))
+    return shape / shape.sum()
