@@ -87,6 +87,7 @@ class Sr830:
             "FMOD": 0,  # external reference
             "HARM": 1,
             "ISRC": 0,  # input A
+            "ICPL": 0,  # AC
             "SENS": _CHOICES["sensitivity_v"].index(settings.sensitivity_v),
             "OFLT": _CHOICES["time_constant_s"].index(settings.time_constant_s),
             "OFSL": _CHOICES["slope_db"].index(settings.slope_db),
@@ -110,7 +111,8 @@ class Sr830:
         for _ in range(3):
             if reply == identity:
                 reply = self.link.read_line()
-        for name, value in {"RSLP": 1, "ICPL": 0, **self._panel}.items():
+        self._integer("RSLP 1;*ESR?")  # rising edge; the lock, checked at every step, proves it
+        for name, value in self._panel.items():
             self._set(name, value)
         return identity
 

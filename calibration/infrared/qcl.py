@@ -29,6 +29,7 @@ _BACKGROUND_STEP_CM1 = 2
 _STEPS_PER_EXPOSURE = 64
 _MIN_LINE_DEPTH = 0.03
 _MAX_POWER_CHANGE = 0.3
+_MIN_STEP_SNR = 30
 
 
 class QclSettings(InfraredSettings):
@@ -123,8 +124,12 @@ class QclTechnique(InfraredTechnique[QclSettings]):
         empty = self._reference(references, "background", whole)
         _require_covered(whole.x.tolist(), empty.x)
         before, scan, after = (replace(_as_beam(frames), noise=whole.noise) for frames in taken)
+        # A hop on the vapour line would pass for drift, and drift in the scan for a hop.
+        self._require_steady_power([before], empty)
         self._gate_site(before, references)
         self._require_steady_power([before, scan, after], empty)
+        weakest = min(beam.signal.min() for beam in (before, scan, after)) / whole.noise
+        gates.require_signal("The weakest step's signal-to-noise ratio", weakest, _MIN_STEP_SNR)
         self._require_still(before, scan, after, empty)
         return self._spectra(scan.x, scan.absorbance(empty).mean(axis=0), self.corrections)
 

@@ -1,0 +1,189 @@
+import subprocess
+import sys
+from threading import Event
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from margent.drivers import InstrumentError, QclRig
+from margent.drivers.background import in_background
+from margent.drivers.sr830 import LockInSettings
+from margent.protocol import NoResultError, QclExposure, Reason
+from margent.simulators import Fault, OfflineRig, Tissue
+from margent.spectra import InputError
+
+SHORT = QclExposure(wavenumbers_cm1=(1550, 1080, 1240))
+LONG = QclExposure(wavenumbers_cm1=(1550, 1080, 1240), frames=100)
+
+
+def test_every_procedure_and_a_site_run_through_the_drivers(wired):
+    bench, rig = wired("qcl", speed=200)
+    offline = OfflineRig(bench, {"background_cm1": (980, 1360)}, spectrometer=rig)
+    assert offline.measure(Tissue()).x.tolist() == list(range(990, 1351, 10))
+    assert not bench.source_on and bench.emissions()[-1].end_s is not None
+
+
+def test_readings_follow_their_wavenumbers_whatever_the_order_of_steps(wired):
+    _, rig = wired("qcl")
+    ordered = rig.acquire(QclExposure(wavenumbers_cm1=(1080, 1240, 1550)), Event())
+    np.testing.assert_allclose(rig.acquire(SHORT, Event()).signal, ordered.signal, rtol=0.04)
+
+
+def test_the_lock_in_has_settled_at_each_step(wired):
+    """With a slow filter, the lock-in's rule and not the computer's delays sets the wait."""
+    bench, rig = wired("qcl")
+    exposure = QclExposure(wavenumbers_cm1=(1856, 1640))
+
+    def ratios(rig):
+        frames = rig.acquire(exposure, Event())
+        return (frames.signal - frames.dark) / frames.arrays["reference"]
+
+    quick = ratios(rig)
+    lock_in = bench.settings.lock_in.model_copy(update={"time_constant_s": 0.3})
+    slow = QclRig(bench.settings.model_copy(update={"lock_in": lock_in}), bench.clock)
+    rig.close()
+    slow.connect()
+    np.testing.assert_allclose(ratios(slow), quick, rtol=0.003)
+    slow.close()
+
+
+@pytest.mark.parametrize(
+    ("device", "fault"),
+    [("lock-in", Fault.MUTE), ("laser", Fault.MUTE), ("laser", Fault.OFF_IGNORED)],
+)
+def test_make_safe_darkens_while_the_scan_is_still_blocked(wired, wait_for, device, fault):
+    bench, rig = wired("qcl", speed=1, mute_s=1.5)
+    scan = in_background(lambda: rig.acquire(LONG, Event()))
+    wait_for(lambda: bench.is_emitting)
+    bench.inject(device, fault)
+    safe = in_background(rig.make_safe)
+    wait_for(lambda: not bench.is_emitting)
+    assert fault is Fault.OFF_IGNORED or not scan.done()
+    if device == "laser":
+        assert safe.exception().reason is Reason.LIGHT_NOT_OFF
+    else:
+        assert safe.exception() is None
+    bench.clear_faults()
+    assert isinstance(scan.exception(), NoResultError)
+    assert len(bench.emissions()) == 1 and not bench.is_emitting
+
+
+def test_after_a_kill_the_shutter_ends_the_exposure_at_its_planned_time(wired, wait_for):
+    bench, rig = wired("qcl", speed=1)
+    planned_s = rig.estimate(LONG).light_s
+    rig.close()
+    script = (
+        "import sys, threading; from margent.drivers import QclRig;"
+        "from margent.protocol import QclExposure;"
+        "rig = QclRig(QclRig.Settings.model_validate_json(sys.argv[1])); rig.connect();"
+        "rig.acquire(QclExposure.model_validate_json(sys.argv[2]), threading.Event())"
+    )
+    arguments = bench.settings.model_dump_json(), LONG.model_dump_json()
+    with subprocess.Popen([sys.executable, "-c", script, *arguments]) as child:
+        try:
+            wait_for(lambda: bench.is_emitting)
+        finally:
+            child.kill()
+    bench.clock.skip(planned_s + 1)
+    (light,) = bench.emissions()
+    assert bench.source_on, "the laser itself has no timer"
+    assert light.end_s - light.start_s == pytest.approx(planned_s, abs=0.001)
+
+    rig.connect()
+    assert not bench.source_on
+
+
+def test_a_scan_that_outlasts_the_shutter_is_not_returned(wired, on_request):
+    bench, rig = wired("qcl")
+    on_request(bench.laser, "MoveTune", lambda: bench.clock.skip(1000), nth=4)
+    with pytest.raises(NoResultError, match="shutter closed before the scan ended"):
+        rig.acquire(SHORT, Event())
+    assert not bench.source_on
+
+
+def test_an_overload_marks_only_its_own_step(wired):
+    bench, rig = wired("qcl")
+    bench.scene.gain = 2.5
+    frames = rig.acquire(QclExposure(wavenumbers_cm1=(1150, 1640)), Event())
+    assert frames.saturated.tolist() == [[True, False]]
+
+
+def test_a_change_at_the_lock_ins_front_panel_is_put_back(wired):
+    bench, rig = wired("qcl")
+    bench.lock_in.panel |= {"OFLT": 10, "FMOD": 1}
+    assert (rig.acquire(SHORT, Event()).signal > 0.01).all()
+    assert (bench.lock_in.panel["OFLT"], bench.lock_in.panel["FMOD"]) == (4, 0)
+
+
+@pytest.mark.parametrize(
+    ("attribute", "change", "message"),
+    [
+        ("alarms", ["Critical_LaserOverheating"], "LaserOverheating"),
+        ("alarms", ["Unheard_Of"], "Unheard_Of"),
+        ("power_state", "ReadyToAcceptCommands", "warm up"),
+        ("user_settings", {"PulseDuration": "PT0.0000004S"}, "pulses changed"),
+        ("user_settings", {"LaserControlMode": "ExternallyTriggered"}, "Internally Controlled"),
+    ],
+)
+def test_a_laser_that_is_not_as_it_should_be_is_never_lit(wired, attribute, change, message):
+    bench, rig = wired("qcl")
+    if isinstance(change, dict):
+        change = bench.laser.user_settings | change
+    setattr(bench.laser, attribute, change)
+    with pytest.raises(InstrumentError, match=message):
+        rig.acquire(SHORT, Event())
+    assert not bench.emissions()
+
+
+def test_a_warning_does_not_stop_a_scan(wired):
+    bench, rig = wired("qcl")
+    bench.laser.alarms = ["Warning_UserDiskspaceLow"]
+    assert rig.acquire(SHORT, Event()).signal.shape == (1, 3)
+
+
+def test_pulses_too_fast_for_the_lock_in_are_refused_on_connecting(wired):
+    bench, rig = wired("qcl")
+    bench.laser.user_settings["PulsePeriod"] = "PT0.000001S"
+    with pytest.raises(InstrumentError, match="at most 102 kHz"):
+        rig.connect()
+
+
+def test_older_firmware_is_found_by_its_namespace(wired):
+    bench, rig = wired("qcl")
+    bench.laser.schema = "2015-05"
+    rig.connect()
+    assert rig.acquire(SHORT, Event()).signal.shape == (1, 3)
+
+
+def test_a_lock_in_on_rs232_is_told_to_answer_there(wired):
+    bench, rig = wired("qcl")
+    rig.close()
+    bench.lock_in.rs232 = True
+    resource = f"ASRLsocket://127.0.0.1:{bench.lock_in.port}::INSTR"
+    lock_in = LockInSettings(resource=resource, interface="rs232", timeout_s=10)
+    serial = QclRig(bench.settings.model_copy(update={"lock_in": lock_in}), bench.clock)
+    serial.connect()
+    assert (serial.acquire(SHORT, Event()).signal > 0.01).all()
+    assert serial.estimate(LONG).duration_s > 2 * rig.estimate(LONG).duration_s
+    serial.close()
+
+
+def test_another_model_of_lock_in_is_refused(wired):
+    bench, rig = wired("qcl")
+    bench.lock_in.identity = "Stanford_Research_Systems,SR860,003456,v1.55"
+    with pytest.raises(InstrumentError, match="not an SR830"):
+        rig.connect()
+
+
+@pytest.mark.parametrize("steps", [(700.0,), (1000.0, 1900.0), (1000.0, 1000.0)])
+def test_steps_that_the_laser_cannot_take_are_refused_before_any_light(wired, steps):
+    bench, rig = wired("qcl")
+    with pytest.raises(InputError):
+        rig.acquire(QclExposure(wavenumbers_cm1=steps), Event())
+    assert not bench.emissions()
+
+
+def test_a_value_that_is_not_on_the_lock_ins_dial_is_refused_with_the_nearest():
+    with pytest.raises(ValidationError, match=r"the nearest is 0\.003"):
+        LockInSettings(resource="GPIB0::8::INSTR", time_constant_s=0.004)

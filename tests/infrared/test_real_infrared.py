@@ -1,0 +1,74 @@
+"""The axis and vapour checks on recordings from other people's instruments."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy.interpolate import CubicSpline
+
+from margent.calibration import CalibrationError
+from margent.calibration.infrared import atmosphere
+from margent.calibration.infrared.polystyrene import check_film
+from margent.spectra import for_modality, read
+
+
+@pytest.fixture
+def polystyrene(reference_data):
+    def load(name):
+        spectra = for_modality(read(reference_data / "calibration/ftir-polystyrene" / name), "ftir")
+        return spectra.x, spectra.y[0]
+
+    return load
+
+
+@pytest.fixture(params=["background_biorad.spc", "background_bruker.0"])
+def empty_beam(request, reference_data):
+    spectra = read(reference_data / "calibration/ftir-atmosphere" / request.param)
+    kept = (spectra.x >= 900) & (spectra.x <= 4000)
+    return spectra.x[kept], -np.log10(spectra.y[0, kept].astype(float))
+
+
+def test_the_real_film_passes_with_its_published_positions(polystyrene, reference_data):
+    path = reference_data / "calibration/ftir-polystyrene/answers.json"
+    answers = json.loads(path.read_text(encoding="utf-8"))
+    errors_cm1 = np.subtract(answers["film_transmission"], answers["reference_cm1"])[::-1]
+    findings = check_film(*polystyrene("film.spc"))
+    assert all(finding.ok for finding in findings)
+    np.testing.assert_allclose([finding.value for finding in findings], errors_cm1, atol=0.1)
+
+
+@pytest.mark.parametrize("shift_cm1", [-3, 3])
+@pytest.mark.parametrize(("name", "atr"), [("film.spc", False), ("atr.0", True)])
+def test_real_polystyrene_fails_when_shifted(polystyrene, name, atr, shift_cm1):
+    x, absorbance = polystyrene(name)
+    assert all(finding.ok for finding in check_film(x, absorbance, atr=atr))
+    assert not any(finding.ok for finding in check_film(x + shift_cm1, absorbance, atr=atr))
+
+
+def test_a_stretched_axis_fails_at_its_high_end(polystyrene):
+    x, absorbance = polystyrene("film.spc")
+    findings = check_film(x * 1.0007, absorbance)
+    assert findings[0].ok and not findings[-1].ok
+
+
+def test_a_real_empty_beam_is_not_taken_for_polystyrene(empty_beam):
+    with pytest.raises(CalibrationError):
+        check_film(*empty_beam)
+
+
+@pytest.mark.parametrize("shift_cm1", [0, -0.6, 1.2, 3, -11])
+def test_real_vapour_lines_give_the_drift(empty_beam, shift_cm1):
+    x, loss_au = empty_beam
+    moved = CubicSpline(x, loss_au)(np.clip(x - shift_cm1, x[0], x[-1]))
+    assert atmosphere.line_shift_cm1(x, moved, loss_au) == pytest.approx(shift_cm1, abs=0.15)
+
+
+def test_real_vapour_is_subtracted_and_real_bands_are_kept(reference_data, polystyrene):
+    beam = read(reference_data / "calibration/ftir-atmosphere/background_bruker.0")
+    kept = (beam.x >= 900) & (beam.x <= 4000)
+    x, loss_au = beam.x[kept], -np.log10(beam.y[0, kept].astype(float))
+    sample = np.interp(x, *polystyrene("atr.0"))
+    vapour = atmosphere.vapour_spectrum(x, loss_au)
+    assert vapour[abs(x - 1653.3).argmin()] == pytest.approx(0.043, rel=0.25)
+    (dry,), _ = atmosphere.remove_vapour(x, (sample + 0.5 * vapour)[None], vapour)
+    assert np.abs(dry - sample).max() < 0.1 * (0.5 * vapour).max()
