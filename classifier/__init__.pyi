@@ -5,6 +5,7 @@ from .decision import Band as Band
 from .intake import ModelMismatchError as ModelMismatchError
 from .method import METHODS as METHODS
 from .method import Method as Method
+from .methods.auto import Auto as Auto
 from .methods.cart import Cart as Cart
 from .methods.ewhk import Ewhk as Ewhk
 from .methods.hknn import Hknn as Hknn

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 SCORERS = {
     "LinearScorer": ".scorer",
     "EnsembleScorer": ".methods.auto_scorer",
+    "ViewScorer": ".methods.auto_scorer",
     "KernelScorer": ".methods.kernel_scorer",
     "TreeScorer": ".methods.tree_scorer",
     "HyperplaneScorer": ".methods.hyperplane_scorer",

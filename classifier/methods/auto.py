@@ -1,0 +1,136 @@
+"""The default method: many small models, blended by how they fare on held-out patients."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr
+
+from ..method import Method
+from .auto_learners import Learners, fair_weights
+from .auto_scorer import EnsembleScorer, View
+from .auto_views import candidate_views, shared_steps
+from .base import BinaryClassifier, inner_folds
+
+_CHOOSING_ROWS = 1000
+_FITTING_ROWS = 2500
+_RESAMPLES = 60
+_PICKS = 3
+_LEAST_SHARE = 0.04
+
+
+class Auto(BinaryClassifier):
+    """Blends linear and kernel ridge models over baselines, derivatives and spectral regions.
+
+    Without `wavenumbers_cm1`, the features are used as given. Scores are scaled so that their
+    deviation on held-out patients is 1.
+    """
+
+    def __init__(
+        self, wavenumbers_cm1: ArrayLike | None = None, modality: str = "raman", folds: int = 10
+    ) -> None:
+        self.wavenumbers_cm1 = wavenumbers_cm1
+        self.modality = modality
+        self.folds = folds
+
+    def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> EnsembleScorer:
+        axis = np.zeros(X.shape[1]) if self.wavenumbers_cm1 is None else self.wavenumbers_cm1
+        rows = _fair_order(is_tumour, patients)[:_FITTING_ROWS]
+        X, is_tumour, patients = X[rows], is_tumour[rows], patients[rows]
+        views = _usable(candidate_views(np.asarray(axis, float), self.modality), X, is_tumour)
+        few = slice(_CHOOSING_ROWS)
+        learners = [Learners(view, features[few]) for view, features in views]
+        sign = np.where(is_tumour, 1.0, -1.0)
+        weights = fair_weights(is_tumour[few], patients[few])
+        folds = [held for _, held in inner_folds(is_tumour[few], patients[few], self.folds)]
+        scores = np.array(
+            [
+                learner.held_out(features[few], sign[few], weights, folds)
+                for learner, (_, features) in zip(learners, views, strict=True)
+            ]
+        )
+        spread = _deviation(scores, weights)
+        shares = _shares(
+            scores / spread[..., None], sign[few], weights, patients[few], views[-1][0]
+        )
+        blend = np.tensordot(shares / spread, scores, 2)
+        unit = float(_deviation(blend, weights))
+        weights, parts = fair_weights(is_tumour, patients), []
+        bias = -_even_point(blend / unit, sign[few], fair_weights(is_tumour[few], patients[few]))
+        for k in np.flatnonzero(shares.sum(axis=1)):
+            mix, share = shares[k] / spread[k] / unit, float(shares[k].sum())
+            part, offset = learners[k].fit(views[k][1], sign, weights, mix, share)
+            parts.append(part)
+            bias += offset
+        return EnsembleScorer(tuple(parts), bias)
+
+
+def _fair_order(is_tumour: NDArray, patients: NDArray) -> NDArray[np.intp]:
+    """A fixed shuffle of which any start draws evenly on both classes, and on their patients."""
+    order = np.random.default_rng(0).permutation(is_tumour.size)
+    for group in (2 * patients + is_tumour, is_tumour):
+        by_group = np.argsort(group[order], kind="stable")
+        sorted_groups = group[order][by_group]
+        turn = np.empty(order.size, dtype=np.intp)
+        turn[by_group] = np.arange(order.size) - np.searchsorted(sorted_groups, sorted_groups)
+        order = order[np.argsort(turn, kind="stable")]
+    return order
+
+
+def _usable(views: list[View], X: NDArray, is_tumour: NDArray) -> list[tuple[View, NDArray]]:
+    """Brightness may count only if tumour is the dimmer: lost contact must not clear a tumour."""
+    usable = []
+    for view in views:
+        features = view(X)
+        unsafe = view.brightness and features[is_tumour, -1].mean() >= features[:, -1].mean()
+        if np.isfinite(features).all() and not unsafe:
+            usable.append((view, features))
+    return usable or [(View("features as given", (), views[0].x, False), X)]
+
+
+def _deviation(scores: NDArray, weights: NDArray) -> NDArray:
+    deviation = np.sqrt((scores - (scores @ weights)[..., None]) ** 2 @ weights)
+    return np.where(deviation > 1e-12, deviation, 1.0)
+
+
+def _shares(
+    scores: NDArray, sign: NDArray, weights: NDArray, patients: NDArray, last: View
+) -> NDArray[np.float64]:
+    """How often each (view, member) is picked when patients are reweighted at random.
+
+    A clear winner takes all, and where the data cannot tell members apart they are averaged.
+    Each draw picks greedily, by the blend's correlation with the label (Caruana et al., 2004).
+    """
+    members = scores.reshape(-1, sign.size)
+    rng, tumour = np.random.default_rng(0), (sign > 0).astype(int)
+    draws = []
+    for _ in range(_RESAMPLES):
+        drawn = weights * rng.exponential(size=patients.max() + 1)[patients]
+        drawn /= 2 * np.bincount(tumour, drawn)[tumour]
+        centred = members - (members @ drawn)[:, None]
+        draws.append((centred @ (drawn * sign), (centred * drawn) @ centred.T))
+    allowed = len(members)
+    if last.brightness:  # it depends on the instrument, so it must win beyond doubt
+        shapes = allowed - scores.shape[1]
+        winners = [np.argmax(gap / np.sqrt(np.diag(cov) + 1e-12)) for gap, cov in draws]
+        allowed = allowed if np.mean(np.array(winners) >= shapes) >= 0.95 else shapes
+    counts = np.zeros(len(members))
+    for gap, cov in draws:
+        picked = np.zeros(len(members))
+        for _ in range(_PICKS):
+            variance = picked @ cov @ picked + 2 * cov @ picked + np.diag(cov)
+            picked[np.argmax(((picked @ gap + gap) / np.sqrt(variance + 1e-12))[:allowed])] += 1
+        counts += picked
+    counts = counts.reshape(scores.shape[:2])
+    counts[counts.sum(axis=1) < _LEAST_SHARE * counts.sum()] = 0  # not worth the time to score
+    return counts / counts.sum()
+
+
+def _even_point(scores: NDArray, sign: NDArray, weights: NDArray) -> float:
+    """Between the class means, the score at which smoothed balanced accuracy is highest."""
+    means = [2 * weights[side] @ scores[side] for side in (sign < 0, sign > 0)]
+    if means[0] >= means[1]:
+        return float(np.mean(means))
+    levels = np.linspace(means[0], means[1], 101)
+    return float(levels[(ndtr(sign * (scores - levels[:, None]) / 0.35) @ weights).argmax()])
+
+
+METHOD = Method("auto", shared_steps, Auto)

@@ -1,0 +1,109 @@
+"""Weighted ridge regressions of the label on one view: linear ones, and one with a kernel."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve, lapack
+
+from ..components import principal_axes
+from .auto_scorer import View, ViewScorer, laplace_kernel
+from .kernel_scorer import squared_norms
+
+PENALTIES = np.array([3e-6, 3e-5, 3e-4, 3e-3, 3e-2, 3e-1])
+"""Of the linear learners, as shares of the total variance."""
+_KERNEL_RIDGE = 0.15
+_KERNEL_COMPONENTS = 40
+_LINEAR_COMPONENTS = 150
+_BRIGHTNESS_WEIGHT = 0.4
+
+
+def fair_weights(is_tumour: NDArray, patients: NDArray) -> NDArray[np.float64]:
+    """Each class sums to a half, and a patient counts as the root of their number of spectra."""
+    group = 2 * patients + is_tumour
+    weights = np.bincount(group)[group] ** -0.5
+    return weights / (2 * np.bincount(is_tumour, weights)[is_tumour.astype(int)])
+
+
+class Learners:
+    """Members 0 to 5 are linear, one for each penalty. The last has a Laplace kernel."""
+
+    def __init__(self, view: View, features: NDArray) -> None:
+        self.view = view
+        self._mean = features.mean(axis=0)
+        centred = features - self._mean
+        variance = centred.var(axis=0) + 1e-30
+        shape = slice(-1) if view.brightness else slice(None)
+        # Part of the way to equal variances: weak bands count, but empty regions stay quiet.
+        scale = (variance + 0.25 * variance[shape].mean()) ** -0.5
+        scale /= np.sqrt(variance[shape] @ scale[shape] ** 2)
+        if view.brightness:
+            scale[-1] = _BRIGHTNESS_WEIGHT / np.sqrt(variance[-1])
+        self._axes = scale[:, None] * principal_axes(centred * scale, _LINEAR_COMPONENTS)[0]
+        leading = self._axes[:, :_KERNEL_COMPONENTS]
+        typical = np.sqrt(2 * np.median(squared_norms(centred @ leading)))
+        self._projection = leading / (typical or 1)
+
+    def held_out(
+        self, features: NDArray, sign: NDArray, weights: NDArray, folds: list[NDArray]
+    ) -> NDArray[np.float64]:
+        """(members, rows): each row's score from a fit without its fold. Other rows get 0."""
+        centred = features - self._mean
+        design = centred @ self._axes
+        scores = np.zeros((PENALTIES.size + 1, len(features)))
+        factor, _ = cho_factor(_system(centred @ self._projection, weights), check_finite=False)
+        inverse = np.triu(lapack.dpotri(factor)[0])
+        inverse += np.triu(inverse, 1).T
+        dual = inverse @ sign
+        for held in folds:
+            kept = np.ones(sign.size, dtype=bool)
+            kept[held] = False
+            beta, bias = _ridge(design[kept], sign[kept], weights[kept])
+            scores[:-1, held] = (design[held] @ beta + bias).T
+            # One inverse gives every fold's kernel fit exactly (An, Liu and Venkatesh, 2007).
+            scores[-1, held] = sign[held] - np.linalg.solve(inverse[np.ix_(held, held)], dual[held])
+        return scores
+
+    def fit(
+        self, features: NDArray, sign: NDArray, weights: NDArray, mix: NDArray, share: float
+    ) -> tuple[ViewScorer, float]:
+        """The members, summed with the factors in `mix`, and their bias."""
+        centred = features - self._mean
+        beta, biases = _ridge(centred @ self._axes, sign, weights)
+        support = centred[: len(centred) if mix[-1] else 0] @ self._projection
+        dual = np.zeros(0)
+        if mix[-1]:
+            dual = mix[-1] * cho_solve(cho_factor(_system(support, weights)), sign)
+        view = self.view
+        scorer = ViewScorer(
+            name=view.name,
+            share=share,
+            x=view.x,
+            steps=view.steps,
+            brightness=view.brightness,
+            mean=self._mean,
+            linear=self._axes @ beta @ mix[:-1],
+            projection=self._projection,
+            support=support,
+            dual=dual,
+        )
+        return scorer, float(biases @ mix[:-1] + dual.sum())
+
+
+def _ridge(design: NDArray, sign: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
+    """A column of coefficients and a bias for each penalty, with the classes weighed alike."""
+    tumour = (sign > 0).astype(int)
+    weights = weights / (2 * np.bincount(tumour, weights)[tumour])
+    centre = weights @ design
+    scaled = (design - centre) * np.sqrt(weights)[:, None]
+    values, vectors = np.linalg.eigh(scaled.T @ scaled)
+    beta = vectors @ (
+        ((weights * sign) @ design @ vectors)[:, None] / (values[:, None] + PENALTIES)
+    )
+    return beta, -centre @ beta
+
+
+def _system(points: NDArray, weights: NDArray) -> NDArray:
+    """The added 1 gives the fit a bias."""
+    matrix = laplace_kernel(points, points)
+    matrix += 1
+    matrix[np.diag_indices(len(points))] += _KERNEL_RIDGE * weights.mean() / weights
+    return matrix

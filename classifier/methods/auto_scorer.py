@@ -1,0 +1,72 @@
+"""A fitted `auto` model: a sum of linear and kernel terms over several views of a spectrum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...spectra.preprocessing import Chain, Step, map_blocks
+from ..scorer import Scorer
+from .kernel_scorer import squared_distances, squared_norms
+
+
+def laplace_kernel(rows: NDArray, others: NDArray) -> NDArray:
+    distances = squared_distances(rows, others, squared_norms(others))
+    distances += 1e-6  # the root is so steep at 0 that it would magnify rounding
+    np.sqrt(distances, out=distances)
+    return np.exp(np.negative(distances, out=distances), out=distances)
+
+
+class View:
+    """One way to look at spectra. With `brightness`, a last column holds the log of their size."""
+
+    def __init__(self, name: str, steps: tuple[Step, ...], x: NDArray, brightness: bool) -> None:
+        self.name, self.steps, self.x, self.brightness = name, steps, x, brightness
+        self._shape = Chain(steps, x)
+        self._unscaled = Chain(steps[:-1], x) if brightness else None
+
+    def __call__(self, rows: NDArray) -> NDArray:
+        shapes = self._shape(rows) if self.steps else rows
+        if self._unscaled is None:
+            return shapes
+        return np.column_stack([shapes, np.log(squared_norms(self._unscaled(rows))) / 2])
+
+
+@dataclass(frozen=True, eq=False)
+class ViewScorer(Scorer):
+    name: str
+    share: float
+    """This view's part in the ensemble. It is already inside `linear` and `dual`."""
+    x: NDArray[np.float64]
+    steps: tuple[Step, ...]
+    brightness: bool
+    mean: NDArray[np.float64]
+    linear: NDArray[np.float64]
+    projection: NDArray[np.float64]
+    """(features, components), into the space in which the kernel measures distance."""
+    support: NDArray[np.float64]
+    dual: NDArray[np.float64]
+
+    @cached_property
+    def _view(self) -> View:
+        return View(self.name, self.steps, self.x, self.brightness)
+
+    def __call__(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
+        centred = self._view(features) - self.mean
+        scores = centred @ self.linear
+        if self.dual.size:
+            scores += laplace_kernel(centred @ self.projection, self.support) @ self.dual
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class EnsembleScorer(Scorer):
+    views: tuple[ViewScorer, ...]
+    bias: float
+
+    def __call__(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
+        def total(block: NDArray) -> NDArray:
+            return sum((view(block) for view in self.views), np.full(len(block), self.bias))
+
+        return map_blocks(features, total)
