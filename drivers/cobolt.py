@@ -139,7 +139,7 @@ class Cobolt:
         return round(float(self._ask(query, _DECIMAL)) * 1000, 4)
 
     def _ask(self, request: str, expected: str = "OK", *, urgent: bool = False) -> str:
-        line = f"{request}\r".encode()
+        line, reply = f"{request}\r".encode(), ""
         with self.link.exchange(line if urgent else b""):
             for _ in range(3):  # real ones sometimes answer a query with nothing, or `pa?` with 1
                 self.link.write(line, reply_bytes=80)

@@ -23,6 +23,8 @@ _ACTIVE = np.arange(10, 1034)
 _DUMMY = [0, 1, 2, 3, 1040, 1041, 1042, 1043]
 _METADATA = struct.Struct("<IQI16x")  # counter, ticks, integration time
 _TIME_TO_ABORT_S = 0.05
+_SMALL_BACKLOG = 8
+"""This many spectra are read long before a running detector could overflow its buffer."""
 
 Raw = NDArray[np.uint32]
 
@@ -52,7 +54,7 @@ class FactoryData:
             signal=counts[darks:],
             dark=counts[:darks],
             saturated=raw[darks:, _ACTIVE] >= SATURATION_COUNTS,
-            arrays={"factory_nm": polyval(_ACTIVE.astype(float), self.wavelength)},
+            arrays={"factory_nm": np.asarray(polyval(_ACTIVE, self.wavelength), dtype=float)},
             readings=readings,
         )
 
@@ -64,10 +66,11 @@ class QePro:
         self.settings = settings
         self.link = OceanLink(settings)
         self.serial_number = ""
+        self.temperature_c = settings.cooler_c
         self.factory = FactoryData([], [])
         self.request_s = settings.wire_s(2 * FRAME_BYTES)
         """The wire time of anything but a spectrum."""
-        self._read_s = settings.wire_s(SPECTRUM_BYTES) + 2 * self.request_s
+        self._read_s = settings.wire_s(SPECTRUM_BYTES) + self.request_s
         self._clock = clock
         self._capacity = self._integration_us = self._held = self._counter = 0
         self._started_s = 0.0
@@ -93,8 +96,8 @@ class QePro:
     def close(self) -> None:
         self.link.close()
 
-    def require_cold(self) -> float:
-        """The detector's temperature. Raises unless the cooler holds it."""
+    def require_cold(self) -> None:
+        """Read `temperature_c`, and raise unless the cooler holds it."""
         found_c, wanted_c = self.link.value(Message.TEMPERATURE, "f"), self.settings.cooler_c
         if not abs(found_c - wanted_c) <= self.settings.cooler_tolerance_c:
             raise self.link.error(
@@ -102,7 +105,7 @@ class QePro:
                 f"is {'cold' if found_c < wanted_c else 'warm'}: {found_c:.1f} C, not "
                 f"{wanted_c:g} C. Wait for its cooler, and keep its vents clear",
             )
-        return found_c
+        self.temperature_c = found_c
 
     def reset(self, integration_s: float) -> None:
         """Go idle, and forget every spectrum begun so far."""
@@ -123,19 +126,30 @@ class QePro:
         period_s = self._integration_us / 1e6
         held, self._held = self._held, 0
         spectra: list[Raw] = []
-        waiting = 0
+        running = True
         for index in range(-held, count):
+            # A read blocks until its spectrum exists and cannot be stopped, so it is sent when due.
+            self._clock.wait(self._started_s + (index + 1) * period_s - self._clock.now_s(), halt)
             halt.raise_if_set()
-            if not waiting:
-                waiting = self._await(self._started_s + (index + 1) * period_s, halt)
-                if waiting >= count - index:
-                    self.link.command(Message.ABORT)
-                    self._require_none_lost(waiting := self._waiting())
-            if another_run and index == count - 1 and waiting == 1 and self._start_keeps_buffer:
-                self._held = 1
-                return spectra
-            spectra.append(self._take(follows=index > 0))
-            waiting -= 1
+            left = count - index
+            if another_run and left == 1:
+                self._await_spectrum()
+                self.link.command(Message.ABORT)
+                if self._start_keeps_buffer and self._waiting() == 1:
+                    self._held = 1
+                    return spectra
+            elif running and left > _SMALL_BACKLOG and self._waiting() >= left:
+                self.link.command(Message.ABORT)
+                running = False
+            spectrum = self._spectrum()
+            backlog = (self._clock.now_s() - self._started_s) / period_s - index
+            if running and backlog >= self._capacity:
+                raise NoResultError(
+                    Reason.INTERRUPTED,
+                    "This computer stalled until the detector's buffer overflowed. Repeat the "
+                    "measurement.",
+                )
+            spectra.append(self._fresh_pixels(spectrum, follows=index > 0))
         if another_run:
             self.link.command(Message.EMPTY_BUFFER)
         return spectra
@@ -143,45 +157,32 @@ class QePro:
     def run_s(self, count: int, integration_s: float, held: int = 0) -> float:
         """From `start` to the end of `read`: the slower of exposure and wire sets the pace."""
         paced_s = integration_s + self._read_s + (count - 1) * max(integration_s, self._read_s)
-        return 3 * self.request_s + max(paced_s, (count + held) * self._read_s)
+        requests = 2 + max(count + held - _SMALL_BACKLOG, 0)
+        return requests * self.request_s + max(paced_s, (count + held) * self._read_s)
 
     def first_run_s(self, count: int, integration_s: float) -> tuple[float, int]:
         """The same with `another_run`, and how many spectra that is sure to hold over."""
         busy_s = self._read_s if count > 1 else 0
         if self._start_keeps_buffer and integration_s >= busy_s + _TIME_TO_ABORT_S:
             return count * integration_s + 4 * self.request_s, 1
-        return self.run_s(count, integration_s) + self.request_s, 0
+        return self.run_s(count, integration_s) + 3 * self.request_s, 0
 
     def _waiting(self) -> int:
         return self.link.value(Message.SPECTRA_WAITING, "I")
 
-    def _await(self, due_s: float, halt: Halt) -> int:
-        """Polls, since a blocked read could not be stopped."""
-        self._clock.wait(due_s - self._clock.now_s(), halt)
+    def _await_spectrum(self) -> None:
         give_up = time.monotonic() + self.settings.timeout_s
         while True:
-            halt.raise_if_set()
             overdue = time.monotonic() > give_up
-            if waiting := self._waiting():
-                self._require_none_lost(waiting)
-                return waiting
+            if self._waiting():
+                return
             if overdue:
                 raise self.link.error(Reason.DEVICE_TIMEOUT, "made no spectrum. Restart it")
-            self._clock.wait(0.002, halt)
-
-    def _require_none_lost(self, waiting: int) -> None:
-        if waiting >= self._capacity:
-            raise NoResultError(
-                Reason.INTERRUPTED,
-                "This computer stalled until the detector's buffer overflowed. Repeat the "
-                "measurement.",
-            )
 
     def _spectrum(self) -> bytes:
         return self.link.value(Message.SPECTRUM, f"{SPECTRUM_BYTES}s")
 
-    def _take(self, *, follows: bool) -> Raw:
-        spectrum = self._spectrum()
+    def _fresh_pixels(self, spectrum: bytes, *, follows: bool) -> Raw:
         counter, _, integration_us = _METADATA.unpack_from(spectrum)
         pixels = spectrum[_METADATA.size :]
         in_order = not follows or counter == (self._counter + 1) % 2**32
@@ -213,11 +214,8 @@ class QePro:
         """Learn whether starting empties the buffer, and see a spectrum so a repeat is noticed."""
         self.reset(MIN_INTEGRATION_S)
         self.start()
-        self._await(self._started_s + MIN_INTEGRATION_S, Halt())
-        self.link.command(Message.ABORT)
         self._previous = self._spectrum()[_METADATA.size :]
-        self.start()
-        self._await(self._started_s + MIN_INTEGRATION_S, Halt())
+        self._await_spectrum()
         self.link.command(Message.ABORT)
         self.link.command(Message.SET_INTEGRATION, "I", round(MAX_INTEGRATION_S * 1e6))
         self.start()

@@ -38,6 +38,8 @@ from .sc10 import Sc10, ShutterSettings
 from .spectrometer import InstrumentError, RigSettings, Spectrometer
 
 _MAX_FRAMES = 1000
+_COOLER_STEADY_S = 2
+"""A longer exposure has the temperature read at its end as well as at its start."""
 
 
 class RamanSettings(RigSettings):
@@ -130,7 +132,7 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
             needed_s = max(setup_s + dark_s, self._light.prepare_s) + self._shutter.wire_s("ens")
             needed_s += max(lit_s, light_s + self._light.finish_s)
         # The allowance is for this computer's own delays.
-        duration_s = (needed_s + detector.request_s) * 1.02 + 0.03
+        duration_s = (needed_s + detector.request_s) * 1.02 + 0.02
         return Estimate(duration_s=duration_s, light_s=light_s, power_mw=exposure.power_mw)
 
     def acquire(self, exposure: RamanExposure, stop: Event) -> Frames:
@@ -145,7 +147,8 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
                 spectra, head_mw = self._record_unlit(exposure, halt), 0.0
             else:
                 spectra, head_mw = self._record_lit(exposure, open_s, halt, jobs)
-            detector_c = self._detector.require_cold()
+            if exposure.frames * exposure.integration_s > _COOLER_STEADY_S:
+                self._detector.require_cold()
             halt.raise_if_set()
         except BaseException as error:
             stopped = halt.is_set()
@@ -159,7 +162,7 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
             raise
         power_mw = head_mw * self.settings.tip_transmission
         return self._detector.factory.frames(
-            exposure, spectra, power_mw=power_mw, detector_c=detector_c
+            exposure, spectra, power_mw=power_mw, detector_c=self._detector.temperature_c
         )
 
     def make_safe(self) -> None:
@@ -200,6 +203,7 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
         self.clock.wait(self._shutter.settings.travel_s)
         self._detector.start()
         self._require_in_time(self.clock.now_s() - fired_s)
+        self._detector.require_cold()
         spectra += self._detector.read(exposure.frames, halt)
         return spectra, finished.result()
 

@@ -63,7 +63,7 @@ class SerialLink:
         self.settings = settings
         self.lock = RLock()
         self._resync = resync
-        self._port: serial.SerialBase | None = None
+        self._port: serial.Serial | _SocketPort | None = None
         self._unread = bytearray()
         self._in_step = False
         self._deadline = 0.0
@@ -151,7 +151,7 @@ class SerialLink:
             "settings file are this device's",
         )
 
-    def _open_port(self) -> serial.SerialBase:
+    def _open_port(self) -> serial.Serial | _SocketPort:
         if self._port is None:
             raise self.error(
                 Reason.DEVICE_UNREACHABLE,
@@ -169,7 +169,7 @@ class SerialLink:
     def _drain(self) -> None:
         port = self._open_port()
         give_up = time.monotonic() + self.settings.timeout_s
-        while stray := port.read(max(port.in_waiting, 1)):  # type: ignore[attr-defined]
+        while stray := port.read(max(port.in_waiting, 1)):
             if time.monotonic() > give_up + self.settings.wire_s(8192):
                 raise self.garbled(stray)
         self._unread.clear()
@@ -178,7 +178,7 @@ class SerialLink:
         port = self._open_port()
         # Judged before reading, so that a stall of this computer is not blamed on the device.
         overdue = time.monotonic() > self._deadline
-        received = port.read(max(port.in_waiting, 1))  # type: ignore[attr-defined]
+        received = port.read(max(port.in_waiting, 1))
         self._unread += received
         if len(self._unread) > 65536:
             raise self.garbled(bytes(self._unread))

@@ -64,7 +64,7 @@ class RamanOptics:
 
     def drift(self, *, axis_px: float = 0.0, laser_nm: float = 0.0) -> None:
         """Move the spectrum across the detector, or the laser's line, from where they began."""
-        wavelength_nm = polyval(_PIXEL + axis_px, self._axis)
+        wavelength_nm = np.asarray(polyval(_PIXEL + axis_px, self._axis), dtype=float)
         line_nm = float(self._laser_nm + laser_nm)
         shift_cm1 = _vacuum_cm1(line_nm) - _vacuum_cm1(wavelength_nm)
         edge_filter = 1 / (1 + np.exp((803 - wavelength_nm) / 0.8))
@@ -80,7 +80,7 @@ class RamanOptics:
         site = (sample.patient, sample.site) if isinstance(sample, Tissue) else None
         if site != self._site:
             self._site, self._dose_mj = site, 0.0
-        steady, lasting, bleaching = self._counts(sample)
+        steady, lasting, bleaching = self._counts(sample)  # type: ignore[arg-type]
         energy_mj = power_mw * seconds
         left = unbleached(self._dose_mj + energy_mj / 2)
         self._dose_mj += energy_mj

@@ -79,8 +79,8 @@ _SRM_2241 = (9.71937e-02, 2.28325e-04, -5.86762e-08, 2.16023e-10, -9.77171e-14, 
 STANDARDS = ("dark", "air", *LAMP_LINES, *_SHIFT_STANDARDS, "srm2241", "halogen")
 
 # Levels are those of raw pork muscle frames from a 785 nm probe (ORPL, mr-sheg/orpl).
-_CH2_BAND_PER_MJ = 62
-_FLUORESCENCE_PER_MJ = 850
+_CH2_BAND_PER_MJ = 80
+_FLUORESCENCE_PER_MJ = 980
 
 
 class Light(NamedTuple):
