@@ -2,6 +2,7 @@ from .errors import InputError as InputError
 from .errors import MargentError as MargentError
 from .files import atomic_path as atomic_path
 from .files import refuse_overwrite as refuse_overwrite
+from .formats.jcamp_writer import write_jcamp as write_jcamp
 from .formats.options import ReadOptions as ReadOptions
 from .formats.reader import read as read
 from .formats.recording import Recording as Recording

@@ -61,6 +61,10 @@ class Spectra:
     def __len__(self) -> int:
         return len(self.y)
 
+    def with_warning(self, text: str) -> Self:
+        """With one more remark in `meta["warnings"]`, which commands print."""
+        return replace(self, meta={**self.meta, "warnings": (*self.meta.get("warnings", ()), text)})
+
     def take(self, rows: ArrayLike | slice) -> Self:
         """The chosen spectra, by slice, indices or mask, with their ids and positions."""
         index = np.atleast_1d(np.arange(len(self))[rows])  # pyright: ignore

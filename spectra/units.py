@@ -56,17 +56,15 @@ def to_absorbance(spectra: Spectra) -> Spectra:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         absorbance = np.divide(_FULL_SCALE[spectra.y_quantity], np.asarray(spectra.y))
         np.log10(absorbance, out=absorbance)
-    meta = dict(spectra.meta)
     if opaque.any():
         absorbance[opaque] = np.nan
         where = spectra.x[opaque.any(axis=0)]
-        meta["warnings"] = (
-            *meta.get("warnings", ()),
+        spectra = spectra.with_warning(
             f"Transmittance is zero or less at {opaque.sum()} points in {opaque.any(axis=1).sum()} "
             f"of {len(spectra)} spectra, from {where[0]:g} to {where[-1]:g} {spectra.x_unit}. "
-            "They have no absorbance and are left blank.",
+            "They have no absorbance and are left blank."
         )
-    return replace(spectra, y=absorbance, y_quantity="absorbance", meta=meta)
+    return replace(spectra, y=absorbance, y_quantity="absorbance")
 
 
 def to_raman_shift(spectra: Spectra) -> Spectra:
@@ -105,8 +103,15 @@ def _absolute_cm1(spectra: Spectra) -> np.ndarray:
 def _looks_like_transmittance(spectra: Spectra) -> bool:
     """Whether bands hang from a ceiling near 1 or 100, where absorbance rises from a floor."""
     sample = np.asarray(spectra.y[:: max(1, len(spectra) // 50)])
-    sample = sample[np.isfinite(sample).all(axis=1)]
     if spectra.x.size < 50 or not len(sample):
+        return False
+    # Live scoring passes here, so ordinary absorbance is let through at the least cost.
+    top_heavy = 2 * sample.sum(axis=1) > spectra.x.size * (sample.min(axis=1) + sample.max(axis=1))
+    if not top_heavy.any() and not np.isnan(sample[0]).any():
+        return False
+    sample = sample[:, np.isfinite(sample).any(axis=0)]
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if not sample.size:
         return False
     low, middle, high = np.percentile(sample, [1, 50, 99], axis=1)
     ceiling = ((high > 0.3) & (high < 1.2)) | ((high > 30) & (high < 120))

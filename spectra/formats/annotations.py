@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def interpret(stored: Stored) -> None:
         stored.positions = _positions(columns)
     for name in ("patient", "label"):
         if name in columns:
-            columns[name] = _one_spelling(stored, name)
+            columns[name] = one_spelling(name, columns[name], stored.warn)
 
 
 def _shared(stored: Stored, name: str) -> str:
@@ -99,9 +99,8 @@ def _positions(columns: dict[str, Sequence[str]]) -> np.ndarray | None:
     return np.array(places, dtype=np.float64) if places else None
 
 
-def _one_spelling(stored: Stored, name: str) -> Sequence[str]:
+def one_spelling(name: str, values: Sequence[str], warn: Callable[[str], None]) -> Sequence[str]:
     """P1 and p1 are one patient, who must not land on both sides of a split."""
-    values = stored.columns[name]
     usual: dict[str, str] = {}
     respelt = {}
     for value, _ in Counter(values).most_common():
@@ -111,5 +110,5 @@ def _one_spelling(stored: Stored, name: str) -> Sequence[str]:
     if not respelt:
         return values
     examples = ", ".join(f"{odd!r} as {meant!r}" for odd, meant in list(respelt.items())[:5])
-    stored.warn(f"Read {name} {examples}.")
+    warn(f"Read {name} {examples}.")
     return tuple(respelt.get(value, value) for value in values)

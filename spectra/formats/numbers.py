@@ -2,12 +2,13 @@
 
 import math
 import re
+import struct
 import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
-import simdjson
+import orjson
 from numpy.typing import NDArray
 
 from ..errors import InputError
@@ -92,7 +93,7 @@ class Matrix:
     def __init__(self, width: int, decimal: str | None) -> None:
         self.width = width
         self.decimal = decimal
-        self._parser = simdjson.Parser()
+        self._pack = struct.Struct(f"{width}d").pack
         self._values = bytearray()
 
     def __len__(self) -> int:
@@ -101,8 +102,8 @@ class Matrix:
     def add_plain(self, text: str, separator: str) -> bool:
         """Adds a row of plain numbers; False if any cell needs a closer look.
 
-        Such a row is a JSON array but for its brackets, and simdjson reads those several times
-        faster than any CSV parser, correctly rounded.
+        Such a row is a JSON array but for its brackets, and orjson reads those, correctly
+        rounded, in a third of the time that a CSV parser takes.
         """
         if separator != ",":
             if self.decimal == "comma" and "." not in text and "," not in separator:
@@ -110,15 +111,12 @@ class Matrix:
             elif self.decimal == "comma" or "," in text:
                 return False
             text = text.replace(separator, ",")
-        if "[" in text:
+        if "u" in text or "l" in text:  # true and false would pack as numbers
             return False
         try:
-            values = self._parser.parse(f"[{text}]".encode()).as_buffer(of_type="d")  # pyright: ignore
-        except (ValueError, TypeError, RuntimeError):
+            self._values += self._pack(*orjson.loads(f"[{text}]"))
+        except (ValueError, struct.error):
             return False
-        if values.size != 8 * self.width:
-            return False
-        self._values += memoryview(values)
         return True
 
     def add_cells(self, cells: list[str], row: Row, columns: Iterable[int]) -> None:

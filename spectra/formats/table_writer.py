@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from ..files import atomic_path
@@ -19,17 +20,22 @@ def write_table(spectra: Spectra, path: str | Path, *, progress: Progress = no_p
 
     Units, corrections and the like go in named columns, each written only when it is known.
     """
-    from pydantic_core import to_json  # prints the shortest exact digits, far faster than repr
-
     columns = text_columns(spectra)
     axis, order = _axis(spectra)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         file.write(sheet_text([*columns, *axis], ()).encode())
         for row, texts in enumerate(zip(*columns.values(), strict=True)):
-            numbers = to_json(spectra.y[row][order].tolist())[1:-1].replace(b"Infinity", b"inf")
+            numbers = _numbers(np.array(spectra.y[row][order], dtype=np.float64))
             file.write(sheet_text(texts, ())[:-1].encode() + b"," + numbers + b"\n")
             if row % 256 == 0:
                 progress("Writing", row, len(spectra))
+
+
+def _numbers(row: NDArray[np.float64]) -> bytes:
+    """The shortest digits that read back exactly."""
+    if np.isinf(row).any():  # which JSON cannot tell from NaN
+        return ",".join(map(repr, row.tolist())).encode()
+    return orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b"null", b"NaN")
 
 
 def _axis(spectra: Spectra) -> tuple[Sequence[str], NDArray | slice]:

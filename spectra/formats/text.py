@@ -1,5 +1,6 @@
 """Spectra as text or in a workbook: finds where the numbers start and which way they run."""
 
+import re
 from itertools import chain
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from .numbers import counts_up, is_missing, is_number, parse, runs_one_way
 from .options import ReadOptions
 from .row_table import axis_text, read_rows
 from .rows import WORKBOOKS, Row, open_rows, take_head
-from .stored import Stored
+from .stored import Stored, damaged
 from .text_headers import apply_header
 
 
@@ -34,7 +35,20 @@ def decode(path: Path, options: ReadOptions) -> Stored:
                 "wavenumbers, or columns of x and y. A sheet of labels goes in --label-sheet."
             )
     apply_header(stored, notes, path)
+    _refuse_cut_number(path)
     return stored
+
+
+def _refuse_cut_number(path: Path) -> None:
+    """Text has no end marker, but a cut shows where every line ends in as many decimals."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 8192))
+        lines = file.read().splitlines(keepends=True)[1:]
+    if len(lines) > 20 and (last := re.search(rb"[\s,;]-?\d+(\.\d*)?\Z", lines[-1])):
+        endings = (re.search(rb"\.\d+(?=\s*\Z)|\Z", line) for line in lines[:-1])
+        lengths = {len(ending[0]) for ending in endings if ending}
+        if len(lengths) == 1 and len(last[1] or b"") < lengths.pop() > 3:
+            raise damaged("It stops in the middle of its last number")
 
 
 def _is_numeric(row: Row) -> bool:

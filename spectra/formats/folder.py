@@ -1,0 +1,121 @@
+"""A folder of files, with or without a sheet of labels, as one set of spectra."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..progress import Progress
+from ..spectra import Spectra
+from .cubes import envi_header
+from .label_sheet import labelled, match_key, read_labels
+from .merge import merge
+from .options import ReadOptions
+from .rows import WORKBOOKS
+from .sheet import Sheet, SheetRow
+
+_NOT_SPECTRA = (".md", ".pdf", ".png", ".jpg", ".jpeg", ".tif", ".docx", ".html", ".ini", ".db")
+_SHEETS = (".csv", ".tsv", ".txt", *WORKBOOKS)
+
+
+def read_folder(
+    folder: Path,
+    read_file: Callable[[Path, ReadOptions], Spectra],
+    options: ReadOptions,
+    progress: Progress,
+) -> Spectra:
+    """The files that the sheet lists, in its order; without a sheet, every file by name."""
+    files = sorted(path for path in folder.rglob("*") if _is_candidate(path, folder))
+    given = options.get("label_sheet")
+    sheet = read_labels(Path(given)) if given else _sheet_in(folder, files)
+    problems: list[str] = []
+    listed: dict[Path, SheetRow | None] = {path: None for path in files if not envi_header(path)}
+    if sheet:
+        files = [path for path in files if not path.samefile(sheet.path)]
+        listed = dict(_locate(sheet, folder, files, problems))
+    parts: dict[Path, Spectra] = {}
+    for done, path in enumerate(listed):
+        progress("Reading", done, len(listed))
+        try:
+            parts[path] = _in_memory(read_file(path, options))
+        except InputError as error:
+            problems.append(str(error))
+    if not parts and not problems:
+        raise InputError(f"{folder}: It holds no files. Check the path.")
+    spectra = merge(folder, parts, problems)
+    if not sheet:
+        return spectra
+    if left_out := [path.name for path in files if path not in listed]:
+        remark = f"{len(left_out)} files are not in {sheet.path.name} and were left out: "
+        remark += ", ".join(left_out[:10]) + ("." if len(left_out) <= 10 else ", ...")
+        spectra = spectra.with_warning(remark)
+    rows = [listed[path] for path, part in parts.items() for _ in range(len(part))]
+    return labelled(spectra, sheet, rows)
+
+
+def _in_memory(spectra: Spectra) -> Spectra:
+    """A mapped file stays open, and a folder may hold more files than can be open at once."""
+    return replace(spectra, y=np.array(spectra.y)) if isinstance(spectra.y, np.memmap) else spectra
+
+
+def _is_candidate(path: Path, folder: Path) -> bool:
+    hidden = any(part.startswith((".", "~$", "__")) for part in path.relative_to(folder).parts)
+    is_note = path.suffix.lower() in _NOT_SPECTRA or path.stem.lower() == "readme"
+    return path.is_file() and not (hidden or is_note)
+
+
+def _sheet_in(folder: Path, files: list[Path]) -> Sheet | None:
+    """The folder's own label sheet, known by its header and by naming files that are there."""
+    sheets = []
+    for path in files:
+        if path.parent == folder and path.suffix.lower() in _SHEETS and _may_be_sheet(path):
+            try:
+                sheet = read_labels(path)
+            except InputError:
+                continue  # reading it as spectra will say what is wrong with it
+            if not any(name[:1].isdigit() for name in sheet.header):
+                sheets.append(sheet)
+    if len(sheets) > 1:
+        names = ", ".join(sheet.path.name for sheet in sheets)
+        raise InputError(f"{folder}: It holds several label sheets: {names}. Give --label-sheet.")
+    return sheets[0] if sheets else None
+
+
+def _may_be_sheet(path: Path) -> bool:
+    if path.suffix.lower() in WORKBOOKS:
+        return True
+    with path.open("rb") as file:
+        start = file.read(1000).lower()
+    return any(word in start for word in (b"label", b"class", b"diagnosis"))
+
+
+def _locate(
+    sheet: Sheet, folder: Path, files: list[Path], problems: list[str]
+) -> dict[Path, SheetRow]:
+    """A name may be a path within the folder or a bare name, with or without its extension."""
+    indexes: list[dict[str, list[Path]]] = [defaultdict(list) for _ in range(4)]
+    for path in files:
+        inner = path.relative_to(folder)
+        for index, name in zip(
+            indexes, (inner, inner.with_suffix(""), path.name, path.stem), strict=True
+        ):
+            index[match_key(str(name))].append(path)
+    found: dict[Path, SheetRow] = {}
+    for row in sheet.rows:
+        key, place = match_key(row["file"]), f"{sheet.path}: Line {row.line}"
+        # A path from another machine, or from the sheet's own folder, ends in one of ours.
+        tails = [key.split("/", cut)[-1] for cut in range(key.count("/") + 1)]
+        matches = next((index[key] for index in indexes if key in index), None)
+        matches = matches or next((indexes[0][tail] for tail in tails if tail in indexes[0]), [])
+        matches = [path for path in matches if path.name == row["file"]] or matches
+        if not matches:
+            problems.append(f"{place} names {row['file']!r}, which is not in {folder}. Correct it.")
+        elif len(matches) > 1:
+            names = " or ".join(str(path.relative_to(folder)) for path in matches[:3])
+            problems.append(f"{place}: {row['file']!r} could be {names}. Give its full name.")
+        elif (first := found.setdefault(matches[0], row)) is not row:
+            problems.append(f"{place} names the same file as line {first.line}. Delete one.")
+    return found
