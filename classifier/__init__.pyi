@@ -2,6 +2,8 @@ from .decision import OUTCOMES as OUTCOMES
 from .decision import REASONS as REASONS
 from .decision import Assessment as Assessment
 from .decision import Band as Band
+from .equation import Equation as Equation
+from .evaluate import compare as compare
 from .intake import ModelMismatchError as ModelMismatchError
 from .method import METHODS as METHODS
 from .method import Method as Method
@@ -15,6 +17,8 @@ from .methods.rbf_svm import RbfSvm as RbfSvm
 from .model import Model as Model
 from .model import load_model as load_model
 from .model_file import ModelFileError as ModelFileError
+from .probe_design import design_probe as design_probe
+from .report import validation_report as validation_report
 from .scorer import LinearScorer as LinearScorer
 from .scorer import Scorer as Scorer
 from .study import Study as Study

@@ -1,0 +1,53 @@
+"""The liver paper's method: a linear SVM on standardised channels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..method import Method
+from ..scorer import LinearScorer
+from .base import BinaryClassifier, at_most, class_weights, inner_folds, merit, positive_values
+from .linear_solver import fit_linear_svm
+from .paper_steps import normalised
+
+_TUNING_ROWS = 5000
+
+
+class LinearSvm(BinaryClassifier):
+    """LinearSVC's squared-hinge objective on standardised channels, with classes weighed alike.
+
+    `c` is a number, or several to choose from in `folds` patient folds. After fitting, `c_` is
+    the choice and `export()` the decision equation.
+    """
+
+    def __init__(
+        self, c: float | Sequence[float] = (1e-4, 1e-3, 1e-2, 1e-1, 1), folds: int = 5
+    ) -> None:
+        self.c = c
+        self.folds = folds
+
+    def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> LinearScorer:
+        costs = np.sort(positive_values("c", self.c))
+        self.c_ = float(costs[0])
+        if costs.size > 1:
+            sample = at_most(_TUNING_ROWS, is_tumour)
+            scores = self._held_out(X[sample], is_tumour[sample], patients[sample], costs)
+            # The loss is a sum over rows, so the same balance needs less c when there are more.
+            self.c_ = float(costs[merit(scores, is_tumour[sample]).argmax()]) * sample.size / len(X)
+        return fit_linear_svm(X, is_tumour, c=self.c_, weights=class_weights(is_tumour))
+
+    def _held_out(
+        self, X: NDArray, is_tumour: NDArray, patients: NDArray, costs: NDArray
+    ) -> NDArray[np.float64]:
+        scores = np.full((costs.size, len(X)), np.nan)
+        for train, held in inner_folds(is_tumour, patients, self.folds):
+            weights, equation = np.zeros(len(X)), None
+            weights[train] = class_weights(is_tumour[train])
+            for row, cost in zip(scores, costs, strict=True):
+                equation = fit_linear_svm(X, is_tumour, c=cost, weights=weights, start=equation)
+                row[held] = equation(X[held])
+        return scores
+
+
+METHOD = Method("linear-svm", normalised, lambda x, modality: LinearSvm())
