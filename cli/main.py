@@ -12,6 +12,7 @@ from ..spectra.errors import MargentError
 COMMANDS = {
     "demo": "demo",
     "serve": "serve",
+    "console": "console",
     "doctor": "doctor",
     "status": "control",
     "arm": "control",
@@ -20,6 +21,10 @@ COMMANDS = {
     "measure": "measure",
     "records": "measure",
     "calibrate": "calibrate",
+    "case": "case",
+    "labels": "labels",
+    "model": "model",
+    "export": "labels",
     "train": "train",
     "score": "score",
     "evaluate": "evaluate",
@@ -29,6 +34,12 @@ COMMANDS = {
     "convert": "convert",
     "dewax": "dewax",
     "image": "image",
+    "simulate": "simulate",
+    "backup": "upkeep",
+    "restore": "upkeep",
+    "verify": "upkeep",
+    "replay": "replay",
+    "grant": "upkeep",
 }
 
 

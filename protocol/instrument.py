@@ -31,6 +31,9 @@ class Source(Record):
     spot_diameter_mm: float = Field(gt=0)
     device_timed: bool
     """Whether hardware ends each exposure even if this computer dies."""
+    pulse_s: float | None = Field(default=None, gt=0)
+    pulse_period_s: float | None = Field(default=None, gt=0)
+    """With `pulse_s`, for a pulsed source: each pulse has an exposure limit of its own."""
 
 
 class Instrument(Record):

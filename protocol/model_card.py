@@ -16,5 +16,7 @@ class ModelCard(Record):
     simulated: bool
     assume_independent: bool
     """Trained without patient ids, so it cannot be approved for cases."""
+    bench_only: str = ""
+    """Any other reason why it cannot be approved for cases."""
     validation: dict[str, float | None] = Field(default_factory=dict)
     warnings: tuple[str, ...] = ()

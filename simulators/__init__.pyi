@@ -11,3 +11,5 @@ from .qcl_bench import QclBench as QclBench
 from .raman_bench import RamanBench as RamanBench
 from .samples import Sample as Sample
 from .samples import Tissue as Tissue
+from .replay import Replay as Replay
+from .service import SimulatedService as SimulatedService

@@ -22,6 +22,8 @@ class Fault(StrEnum):
     OFF_IGNORED = "off-ignored"
     DRIFT = "drift"
     WARM_DETECTOR = "warm-detector"
+    MODE_HOP = "mode-hop"
+    REFERENCE_LOST = "reference-lost"
 
 
 @dataclass(frozen=True)

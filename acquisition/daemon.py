@@ -1,0 +1,219 @@
+"""The headless service: wires the rig, journal, worker and sockets together."""
+
+import threading
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from ..drivers import Clock, Spectrometer, rig_type
+from ..protocol import Check, Message, RefusedError, Status, commands, study
+from ..protocol.connection import CONNECTION_FILE
+from ..spectra import MargentError
+from .archive import Archive
+from .cases import CaseBook
+from .folder import Keys, check_disk, holding, logging_to, write_private
+from .gatekeeper import gatekeeping
+from .journal import JOURNAL_FILE, Journal, StorageError
+from .lane import Lane, log
+from .loop import MeasurementLoop
+from .models import ModelShelf, brief
+from .office import Office
+from .procedures import Previewer, Procedures
+from .recorder import Recorder
+from .rig import Rig, Stage
+from .scorer import Scorer
+from .server import Request, Routes, Server
+from .settings import Settings
+from .station import Station
+
+HEARTBEAT_S = 0.25
+
+# While the probe is at work, nothing may change whose site it is or which model decides.
+_NEED_IDLE = (
+    study.CloseCase,
+    study.AddSpecimen,
+    study.SelectFace,
+    study.CorrectSite,
+    study.Annotate,
+    study.ImportLabels,
+    study.AddModel,
+    study.ActivateModel,
+    study.RetireModel,
+)
+
+
+class Daemon:
+    """Serves from construction until `close`, on threads of its own. Starts dark and disarmed.
+
+    `spectrometer` replaces the rig that the settings name, as a replay does. With a
+    `connection_file` of its own, ordinary clients do not find this daemon.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        data_dir: Path,
+        *,
+        model: Path | None = None,
+        spectrometer: Spectrometer[Any, Any] | None = None,
+        stage: Stage | None = None,
+        connection_file: Path | None = None,
+    ) -> None:
+        self.data_dir = data_dir
+        self.connection_file = connection_file or data_dir / CONNECTION_FILE
+        self.shutdown_requested = threading.Event()
+        self._settings = settings
+        self._next_heartbeat_s = 0.0
+        if spectrometer is None:
+            clock = Clock(settings.service.time_scale)
+            spectrometer = rig_type(settings.rig.type)(settings.rig, clock)
+        with ExitStack() as parts:
+            self._assemble(parts, spectrometer, model, stage)
+            self._parts = parts.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._parts.close()
+
+    def status(self) -> Status:
+        """From memory alone, so that it answers whatever the devices and the disk are doing."""
+        rig, job, card = self._rig, self._station.job, self._scorer.card
+        light, shelf, now = rig.light, rig.unit.shelf, rig.clock.utc()
+        case = self._cases.status()
+        checks = [*rig.health.checks, self._disk, self._recorder.check(), self._scorer.check()]
+        procedures = shelf.states(now)
+        due = {check.name for check in shelf.due(now, in_case=case is not None)}
+        # A tip check falls due after every site; it is part of the routine, not a breakdown.
+        checks += [
+            state.check
+            for state in procedures
+            if not state.single_use and (state.check.ok or state.kind in due)
+        ]
+        if light.light == "unknown":
+            detail = "Darkness is not confirmed. Turn the laser off at its key."
+            checks.append(Check(name="light", ok=False, detail=detail))
+        return Status(
+            ready=all(check.ok for check in checks),
+            checks=tuple(checks),
+            instrument=rig.unit.instrument,
+            interlock=rig.health.interlock,
+            armed=light.armed_for_s > 0,
+            armed_for_s=light.armed_for_s,
+            living=self._station.living,
+            light=light.light,
+            fault=light.fault,
+            activity=job.activity if job else "idle",
+            procedures=procedures,
+            model=card and brief(card),
+            case=case,
+            last_number=self._recorder.last_number,
+        )
+
+    def _assemble(
+        self,
+        parts: ExitStack,
+        spectrometer: Spectrometer[Any, Any],
+        model: Path | None,
+        stage: Stage | None,
+    ) -> None:
+        """Parts close in reverse: the light goes off and outcomes are stored before sockets go."""
+        settings, data_dir = self._settings, self.data_dir
+        parts.enter_context(holding(data_dir, spectrometer.settings.addresses()))
+        self.connection_file.unlink(missing_ok=True)  # left by a crash
+        parts.callback(self.connection_file.unlink, missing_ok=True)
+        parts.enter_context(logging_to(data_dir))
+        parts.callback(log.info, "Shut down")
+        journal = parts.enter_context(Journal(data_dir / JOURNAL_FILE, writable=True))
+        archive, self._recorder = Archive(journal), Recorder(journal)
+        parts.callback(self._keep_house)
+        parts.callback(spectrometer.close)
+        self._rig = Rig(spectrometer, settings, archive)
+        self._cases = CaseBook(archive, settings.service.case_idle_s)
+        gatekeeper = parts.enter_context(gatekeeping())
+        server = self._server = Server(gatekeeper, Keys.of(data_dir), settings.service)
+        parts.callback(server.close)
+        self._station = Station(self._rig, server.publish, lambda: self._cases.in_cavity, stage)
+        desk = Lane("desk", self._keep_house)
+        queries = Lane("queries")
+        parts.callback(queries.close)
+        parts.callback(self._station.close)
+        parts.callback(desk.close)
+        self._scorer = parts.enter_context(closing(Scorer(gatekeeper)))
+        parts.callback(self._station.halt)
+        self._models = ModelShelf(journal, self._scorer, self._rig.unit.instrument)
+        self._load_model(model)
+        self._keep_house()
+        server.start(
+            self._routes(Office(archive, self._cases, self._models), desk, queries), self._tick
+        )
+        write_private(self.connection_file, server.connection)
+        log.info("Run %s serves %s", server.run_id, self._rig.unit.instrument.id)
+
+    def _load_model(self, path: Path | None) -> None:
+        key = self._models.active()
+        if path is not None:
+            try:
+                key = self._models.add(path.name[:80], path.read_bytes()).card.hash
+            except RefusedError as error:
+                raise MargentError(f"{path}: {error}") from None
+        if (case := self._cases.current) and case.header.model not in (None, key):
+            if path is not None:
+                raise MargentError(
+                    "The open case began with another model, and keeps it. Start without "
+                    "--model, or close the case first."
+                )
+            key = case.header.model
+        self._models.load(key)
+
+    def _routes(self, office: Office, desk: Lane, queries: Lane) -> Routes:
+        station = self._station
+        loop = MeasurementLoop(station, self._recorder, self._scorer, self._cases)
+
+        def paperwork(command: commands.Command, request: Request) -> None:
+            if isinstance(command, _NEED_IDLE):
+                station.require_idle()
+                self._recorder.flush()
+            request.reply(*office.answer(command, request.packet.arrays))
+
+        return {
+            commands.GetStatus: (None, lambda *_: self.status()),
+            commands.Stop: (None, lambda _, request: station.stop(request)),
+            commands.Shutdown: (None, self._shut_down),
+            commands.Arm: (desk, lambda arm, request: station.arm(request, living=arm.living)),
+            commands.Measure: (desk, loop.trigger),
+            commands.RunStep: (desk, Procedures(station).run_step),
+            commands.Preview: (desk, Previewer(station).lease),
+            study.OpenCase: (desk, self._open_case),
+            **{
+                command: (queries if command.read_only else desk, paperwork)
+                for command in (*office.handlers, study.AddModel)
+            },
+        }
+
+    def _open_case(self, command: study.OpenCase, request: Request) -> Message:
+        self._station.require_idle()
+        card = self._scorer.card if command.use_model else None
+        if card is not None:
+            self._models.require_approved(card.hash)
+        return self._cases.open(command, card and card.hash, self._rig.unit.instrument.simulated)
+
+    def _shut_down(self, command: commands.Shutdown, request: Request) -> None:
+        self._station.stop(request)
+        self.shutdown_requested.set()
+
+    def _tick(self) -> None:
+        self._station.watch()
+        if time.monotonic() >= self._next_heartbeat_s:
+            self._next_heartbeat_s = time.monotonic() + HEARTBEAT_S
+            self._server.publish(self.status())
+
+    def _keep_house(self) -> None:
+        self._disk = check_disk(self.data_dir, self._settings.service.min_free_mb)
+        with suppress(StorageError):  # the status shows it, and the next pause tries again
+            self._recorder.flush()

@@ -1,0 +1,60 @@
+"""The technique of a replay: its rows are spectra already, so they pass through unchanged."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from ..protocol import Exposure, Frames, NoResultError, Reason, ReplayExposure
+from ..spectra import Record, Spectra
+from .record import CalibrationError, CalibrationRecord, References
+from .technique import Probe, Procedure, Recipe, Step, Technique
+
+_NOTHING_TO_CALIBRATE = "A replay's rows are calibrated already. Measure them as they are."
+
+
+class NoSettings(Record):
+    """There is nothing to set."""
+
+
+class Precalibrated(Technique[NoSettings]):
+    """A frame's readings hold the row's `sample_id`, and as `about` its units in JSON."""
+
+    Settings = NoSettings
+
+    def procedures(self) -> Sequence[Procedure]:
+        return ()
+
+    def plan(self, recipe: Recipe, wavenumbers_cm1: Sequence[float] | None) -> Sequence[Exposure]:
+        return (ReplayExposure(),)
+
+    def collect(
+        self,
+        probe: Probe,
+        recipe: Recipe,
+        wavenumbers_cm1: Sequence[float] | None,
+        references: References,
+    ) -> None:
+        probe.expose(ReplayExposure())
+
+    def preview(self, probe: Probe, references: References) -> Spectra:
+        raise NoResultError(Reason.LOW_SIGNAL, "A replay has no probe to align.")
+
+    def spectrum(self, taken: Sequence[Frames], references: References) -> Spectra:
+        [frames] = taken
+        about = json.loads(str(frames.readings["about"]))
+        if about["corrections"] is not None:
+            about["corrections"] = tuple(about["corrections"])
+        sample_ids = [str(frames.readings["sample_id"])]
+        return Spectra(frames.x, frames.signal, sample_ids=sample_ids, **about)
+
+    def collect_step(self, probe: Probe, kind: str, step: Step, references: References) -> None:
+        raise CalibrationError(_NOTHING_TO_CALIBRATE)
+
+    def conclude(
+        self,
+        kind: str,
+        taken: Mapping[str, Sequence[Frames]],
+        references: References,
+        now: datetime,
+    ) -> CalibrationRecord:
+        raise CalibrationError(_NOTHING_TO_CALIBRATE)

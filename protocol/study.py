@@ -1,0 +1,255 @@
+"""The commands of a study: cases, pathology labels and the models' life cycle."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from ..spectra import Record
+from .commands import PAGE_SIZE, Command, Query
+from .measurement import Code, Label, Measurement, Place, Text
+from .model_card import ModelCard
+from .wire import Id, Message
+
+FACES = ("superior", "inferior", "medial", "lateral", "anterior", "posterior")
+MAX_LABEL_ROWS = 50_000
+
+LabelProblemKind = Literal["unknown-site", "duplicate", "conflict", "unknown-diagnosis"]
+ModelRef = Annotated[str, Field(pattern=r"^[0-9a-f]{6,64}$")]
+"""A model's hash, or enough of its start to tell it from the others."""
+
+
+class FaceRef(Record):
+    specimen: Code
+    face: Code
+
+
+class SpecimenPlan(Record):
+    kind: Literal["specimen", "cavity"] = "specimen"
+    """A cavity is living tissue, so the dose limits apply."""
+    faces: tuple[Code, ...] = Field(default=FACES, min_length=1, max_length=24)
+    sites_per_face: int = Field(default=3, ge=1, le=100)
+    reexcises: FaceRef | None = None
+
+
+class OpenCase(Command):
+    case: Code
+    patient: Code
+    """A study code, never a name."""
+    operator: Code
+    organ: Text = ""
+    side: Text = ""
+    dyes: Text = ""
+    notes: Text = ""
+    blind: bool = False
+    use_model: bool = True
+    """False collects spectra without scoring them."""
+    plan: SpecimenPlan = Field(default_factory=SpecimenPlan)
+
+
+class ConfirmCase(Command):
+    """After a restart or a long pause: the operator says who is on the table."""
+
+    case: Code
+    patient: Code
+
+
+class CloseCase(Command):
+    case: Code
+
+
+class AddSpecimen(Command):
+    """Specimens and cavities are lettered A, B, C... The probe moves to the new one."""
+
+    case: Code
+    plan: SpecimenPlan = Field(default_factory=SpecimenPlan)
+
+
+class SelectFace(Command):
+    case: Code
+    specimen: Code
+    face: Code
+
+
+class CorrectSite(Command):
+    """The site was really on another face. The first entry stays in the journal and report."""
+
+    case: Code
+    number: int = Field(ge=1)
+    specimen: Code
+    face: Code
+    by: Code
+    reason: Code
+
+
+class Annotate(Command):
+    measurement: Id
+    by: Code
+    text: Text = Field(min_length=1)
+    void: bool = False
+    """Void the measurement, with the text as the reason."""
+
+
+class GetCase(Query):
+    case: Code
+
+
+class ListCases(Query):
+    limit: int = Field(default=100, ge=1, le=PAGE_SIZE)
+    offset: int = Field(default=0, ge=0, le=2**62)
+    """Newest first."""
+
+
+class CaseHeader(Record):
+    opening: OpenCase
+    opened: AwareDatetime
+    closed: AwareDatetime | None = None
+    model: str | None
+    simulated: bool
+
+
+class Cases(Message):
+    cases: tuple[CaseHeader, ...]
+
+
+class FaceSummary(Record):
+    face: str
+    state: Literal["positive", "unresolved", "not-measured", "none-detected", "collected"]
+    """`collected` has its sites but no call to show: the case is blind or has no model."""
+    sites: int
+    """Sites with a usable measurement."""
+    planned: int
+    reexcised_by: tuple[str, ...] = ()
+
+
+class SpecimenSummary(Record):
+    name: str
+    plan: SpecimenPlan
+    faces: tuple[FaceSummary, ...]
+
+
+class Correction(Record):
+    time: AwareDatetime
+    was: FaceRef
+    change: CorrectSite
+
+
+class CaseSummary(Message):
+    header: CaseHeader
+    specimens: tuple[SpecimenSummary, ...]
+    measurements: tuple[Measurement, ...]
+    corrections: tuple[Correction, ...]
+    next_place: Place | None
+    """None once the case is closed."""
+
+
+class GetWorklist(Query):
+    case: Code | None = None
+    pending_only: bool = False
+
+
+class WorklistRow(Record):
+    case: str
+    site: str
+    patient: str
+    specimen: str
+    face: str
+    label: Label | None
+
+
+class Worklist(Message):
+    rows: tuple[WorklistRow, ...]
+
+
+class LabelRow(Record):
+    """One row of the pathologist's sheet, as typed. A blank diagnosis stays pending."""
+
+    line: int
+    case: Text
+    site: Text
+    diagnosis: Text
+
+
+class ImportLabels(Command):
+    """All or nothing. Always answered with `label-report`."""
+
+    rows: tuple[LabelRow, ...] = Field(max_length=MAX_LABEL_ROWS)
+    meanings: dict[Code, Literal["tumour", "non-tumour", "excluded"]] = Field(default_factory=dict)
+    """What detailed diagnoses mean. Those given in earlier imports are remembered."""
+    amend: bool = False
+    """Allow a row to replace a different stored label, which stays in the journal."""
+    dry_run: bool = True
+
+
+class LabelProblem(Record):
+    line: int
+    kind: LabelProblemKind
+    detail: str
+
+
+class LabelReport(Message):
+    stored: bool
+    new: int
+    amended: int
+    unchanged: int
+    pending: int
+    problems: tuple[LabelProblem, ...]
+    unknown_diagnoses: tuple[str, ...]
+
+
+class AddModel(Command):
+    """Goes with the array `file`, the model file's bytes. The model becomes a candidate."""
+
+    name: Code
+
+
+class ApproveModel(Command):
+    model: ModelRef
+    by: Code
+
+
+class ActivateModel(Command):
+    """Between cases only. With no model named, roll back to the one that was active before."""
+
+    model: ModelRef | None = None
+
+
+class RetireModel(Command):
+    model: ModelRef
+    reason: Code
+
+
+class ListModels(Query):
+    """Answered with `models`."""
+
+
+class GetModel(Query):
+    """Answered with `model-entry` and the array `file`."""
+
+    model: ModelRef
+
+
+class ModelEntry(Message):
+    name: str
+    card: ModelCard
+    """Without its wavenumbers."""
+    added: AwareDatetime
+    state: Literal["candidate", "approved", "active", "retired"]
+    approved_by: str | None = None
+
+
+class Models(Message):
+    models: tuple[ModelEntry, ...]
+
+
+class CompareModel(Query):
+    """A model's live decisions against final pathology."""
+
+    model: ModelRef
+
+
+class Comparison(Message):
+    model: str
+    counts: dict[str, dict[str, int]]
+    """By label (`tumour`, `non-tumour`, `excluded`, `pending`), the count of each outcome."""
+    missed: tuple[Measurement, ...]
+    """Tumour that was called non-tumour."""

@@ -1,0 +1,39 @@
+"""The sheet that goes to the pathologist, and the same sheet coming back."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ..spectra import InputError, explain, read_sheet, sheet_text
+from .study import MAX_LABEL_ROWS, LabelRow, Worklist
+
+_ALIASES = {
+    "case": ("case_id", "case_code"),
+    "site": ("site_id", "site_code"),
+    "diagnosis": ("label", "pathology"),
+}
+
+
+def worklist_text(worklist: Worklist) -> str:
+    """CSV with an empty diagnosis for each pending site."""
+    return sheet_text(
+        ("case", "site", "patient", "specimen", "face", "diagnosis"),
+        (
+            (r.case, r.site, r.patient, r.specimen, r.face, r.label.diagnosis if r.label else "")
+            for r in worklist.rows
+        ),
+    )
+
+
+def read_labels(path: Path) -> tuple[LabelRow, ...]:
+    """From CSV or XLSX with the columns case, site and diagnosis, in any order."""
+    sheet = read_sheet(path, required=tuple(_ALIASES), aliases=_ALIASES)
+    if len(sheet.rows) > MAX_LABEL_ROWS:
+        raise InputError(f"The sheet has over {MAX_LABEL_ROWS:,} rows. Import it in parts.")
+    rows = []
+    for row in sheet.rows:
+        try:
+            rows.append(LabelRow(line=row.line, **{name: row[name] for name in _ALIASES}))
+        except ValidationError as error:
+            raise InputError(f"Line {row.line}: {explain(error)}. Shorten it.") from None
+    return tuple(rows)
