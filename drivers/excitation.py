@@ -1,16 +1,13 @@
 """A laser behind a shutter: either one is enough to darken the probe."""
 
 from concurrent.futures import wait
-from contextlib import suppress
 
 from ..protocol import Reason
 from .background import Halt, in_background
 from .clock import Clock
 from .cobolt import Cobolt
+from .darkening import darken
 from .sc10 import Sc10
-from .spectrometer import InstrumentError
-
-_LASER_HEAD_START_S = 0.01
 
 
 class Excitation:
@@ -43,8 +40,9 @@ class Excitation:
             wait([lit])
         lit.result()
 
-    def finish(self, halt: Halt) -> float:
-        """See a fired exposure out, end dark, and return the power that the laser measured."""
+    def finish(self, started: Halt, halt: Halt) -> float:
+        """Once `started`, see the exposure out, end dark, and return the measured power."""
+        started.wait()
         if self._clock.wait(self.shutter.ends_at_s - self._clock.now_s(), halt):
             self.darken()
             halt.raise_if_set()
@@ -57,16 +55,4 @@ class Excitation:
         return power_mw
 
     def darken(self) -> None:
-        """Neither device waits for the other. Raises unless the laser is confirmed off."""
-        off = in_background(self.laser.switch_off)
-        wait([off], _LASER_HEAD_START_S)  # the shutter's toggle is safest with the laser dark
-        shutter = "The shutter is not confirmed closed either."
-        with suppress(InstrumentError):
-            self.shutter.shut()
-            shutter = "The shutter is closed."
-        try:
-            off.result()
-        except InstrumentError as error:
-            raise InstrumentError(
-                Reason.LIGHT_NOT_OFF, f"The laser is not confirmed off. {error} {shutter}"
-            ) from error
+        darken(self.laser.switch_off, self.shutter)

@@ -197,12 +197,15 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
             spectra += self._detector.read(exposure.dark_frames, halt, another_run=True)
         ready.result()
 
+        # Started first, so that as little as possible comes between shutter and detector.
+        started = Halt(halt)
+        jobs.append(finished := in_background(lambda: self._light.finish(started, halt)))
         fired_s = self.clock.now_s()
         self._shutter.fire(halt)
-        jobs.append(finished := in_background(lambda: self._light.finish(halt)))
         self.clock.wait(self._shutter.settings.travel_s)
         self._detector.start()
         self._require_in_time(self.clock.now_s() - fired_s)
+        started.set()
         self._detector.require_cold()
         spectra += self._detector.read(exposure.frames, halt)
         return spectra, finished.result()

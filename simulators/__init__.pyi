@@ -9,7 +9,7 @@ from .offline import cohort as cohort
 from .offline import simulate as simulate
 from .qcl_bench import QclBench as QclBench
 from .raman_bench import RamanBench as RamanBench
+from .replay import Replay as Replay
 from .samples import Sample as Sample
 from .samples import Tissue as Tissue
-from .replay import Replay as Replay
 from .service import SimulatedService as SimulatedService

@@ -1,26 +1,26 @@
 """The simulated Raman rig."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
 import numpy as np
 
-from ..drivers import Clock, InstrumentError
+from ..drivers import Clock
 from ..drivers.background import Halt
 from ..drivers.cobolt import LaserSettings
 from ..drivers.qepro import DetectorSettings, FactoryData
 from ..drivers.raman_rig import RamanRig, RamanSettings
 from ..drivers.sc10 import ShutterSettings
-from ..protocol import Check, Frames, Health, Interlock, RamanExposure, Reason
+from ..protocol import Frames, Health, RamanExposure
 from ..spectra import InputError
-from .bench import Bench, Emission, Fault
+from .bench import Emission, Fault
+from .emulated_bench import EmulatedBench
 from .emulators.cobolt import CoboltEmulator
 from .emulators.qepro import QeProEmulator
 from .emulators.sc10 import Sc10Emulator
-from .emulators.server import Emulator
 from .physics.raman_optics import RamanTruth
 from .physics.raman_samples import STANDARDS, halogen_power_per_nm
 from .raman_scene import TIP_TRANSMISSION, RamanScene
@@ -30,8 +30,10 @@ from .timeline import emissions
 _DRIFT_PX = 3.0
 
 
-class RamanBench(Bench):
+class RamanBench(EmulatedBench):
     """`laser`, `shutter` and `detector` are the emulators."""
+
+    unreported = (("detector", Fault.DRIFT),)
 
     def __init__(self, *, seed: int = 0, clock: Clock | None = None, timeout_s: float = 1) -> None:
         """`timeout_s` is how long, in real time, the drivers wait for a mute device."""
@@ -40,11 +42,7 @@ class RamanBench(Bench):
         self.shutter = Sc10Emulator(self.clock)
         self.scene = RamanScene(seed, self.clock, self.laser, self.shutter)
         self.detector = QeProEmulator(self.clock, self.scene, f"QEP{seed + 1:05d}")
-        self.devices: dict[str, Emulator] = {
-            "laser": self.laser,
-            "shutter": self.shutter,
-            "detector": self.detector,
-        }
+        self.devices = {"laser": self.laser, "shutter": self.shutter, "detector": self.detector}
         self.in_process_log: deque[Emission] = deque(maxlen=5000)
         self._timeout_s = timeout_s
 
@@ -87,21 +85,14 @@ class RamanBench(Bench):
         """A drift of any size, which only a standard can reveal. `clear_faults` ends it."""
         self.scene.optics.drift(axis_px=axis_px, laser_nm=laser_nm)
 
-    @property
-    def faults(self) -> Mapping[str, Sequence[Fault]]:
-        return {name: device.FAULTS for name, device in self.devices.items()}
-
     def inject(self, device: str, fault: Fault) -> None:
-        if device not in self.devices:
-            raise InputError(f"There is no device {device!r}. Use: {', '.join(self.devices)}.")
-        self.devices[device].inject(fault)
+        super().inject(device, fault)
         if (device, fault) == ("detector", Fault.DRIFT):
             self.drift(axis_px=_DRIFT_PX)
 
     def clear_faults(self) -> None:
         self.drift()
-        for device in self.devices.values():
-            device.clear_faults()
+        super().clear_faults()
 
     def emissions(self) -> Sequence[Emission]:
         at_head = emissions(self.laser.output_mw, self.clock.now_s(), self.shutter.is_open)
@@ -115,24 +106,6 @@ class RamanBench(Bench):
     @property
     def source_on(self) -> bool:
         return self.laser.is_on
-
-    def close(self) -> None:
-        for device in self.devices.values():
-            device.close()
-
-
-_REASONS = {
-    Fault.MUTE: Reason.DEVICE_TIMEOUT,
-    Fault.LATE_REPLY: Reason.DEVICE_TIMEOUT,
-    Fault.GARBAGE: Reason.DEVICE_GARBLED,
-    Fault.SHORT_FRAME: Reason.SHORT_FRAME,
-    Fault.REPEATED_FRAME: Reason.REPEATED_FRAME,
-    Fault.UNPLUG: Reason.DEVICE_UNREACHABLE,
-    Fault.INTERLOCK_OPEN: Reason.INTERLOCK_OPEN,
-    Fault.OFF_IGNORED: Reason.LIGHT_NOT_OFF,
-    Fault.DRIFT: Reason.SOURCE_POWER,
-    Fault.WARM_DETECTOR: Reason.DETECTOR_WARM,
-}
 
 
 class _InProcessRig(RamanRig):
@@ -156,16 +129,12 @@ class _InProcessRig(RamanRig):
         """No light outlasts `acquire`."""
 
     def check(self) -> Health:
-        checks = tuple(self._check(role) for role in self._bench.devices)
-        is_open = any(check.reason is Reason.INTERLOCK_OPEN for check in checks)
-        return Health(interlock=Interlock.OPEN if is_open else Interlock.CLOSED, checks=checks)
+        return self._bench.health()
 
     def acquire(self, exposure: RamanExposure, stop: Event) -> Frames:
         light_s = self.estimate(exposure).light_s
         Halt(stop).raise_if_set()
-        for check in self.check().checks:
-            if check.reason:
-                raise InstrumentError(check.reason, check.detail)
+        self._bench.require_health()
         scene, period_s, now_s = self._bench.scene, exposure.integration_s, self.clock.now_s()
         detector_c = self._bench.detector.temperature_c
         spectra = []
@@ -178,10 +147,3 @@ class _InProcessRig(RamanRig):
         return self._factory.frames(
             exposure, spectra, power_mw=exposure.power_mw, detector_c=detector_c
         )
-
-    def _check(self, role: str) -> Check:
-        for fault, reason in _REASONS.items():
-            if self._bench.devices[role].has(fault) and (role, fault) != ("detector", Fault.DRIFT):
-                detail = f"The simulated {role} shows the fault {fault}. Clear it."
-                return Check(name=role, ok=False, detail=detail, reason=reason)
-        return Check(name=role, ok=True)

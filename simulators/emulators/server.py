@@ -124,7 +124,7 @@ class Emulator(ABC):
                 connection.close()
 
     def _handle(self, request: bytes, connection: socket.socket) -> None:
-        self._cross_wire(request)
+        overslept_s = self._cross_wire(request)
         if self.has(Fault.MUTE):
             return
         reply = self.answer(request)
@@ -136,9 +136,15 @@ class Emulator(ABC):
             reply, self._held = self._held, reply
         else:
             reply, self._held = self._held + reply, b""
-        self._cross_wire(reply)
+        self._cross_wire(reply, overslept_s)
         connection.sendall(reply)
 
-    def _cross_wire(self, message: bytes) -> None:
-        if self.baud:
-            self.clock.wait(len(message) * 10 / self.baud, self.closing)
+    def _cross_wire(self, message: bytes, overslept_s: float = 0) -> float:
+        """Returns how late it woke, to be made up: a busy computer does not slow a real device."""
+        if not self.baud:
+            return 0
+        wait_s = len(message) * 10 / self.baud - overslept_s
+        due_s = self.clock.now_s() + wait_s
+        if wait_s > 0:
+            self.clock.wait(wait_s, self.closing)
+        return self.clock.now_s() - due_s

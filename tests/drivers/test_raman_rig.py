@@ -1,5 +1,7 @@
 import struct
 import time
+import tomllib
+from pathlib import Path
 from threading import Event
 
 import numpy as np
@@ -178,16 +180,24 @@ def test_a_missing_port_names_the_remedy_and_the_other_devices_are_still_tried(t
 
 
 def test_settings_list_their_ports_and_refuse_a_shared_one():
-    table = {
-        "type": "raman",
-        "probe_id": "P1",
-        "spot_diameter_mm": 2,
-        "tip_transmission": 0.5,
-        "max_power_mw": 100,
-        "laser": {"port": "COM3"},
-        "shutter": {"port": "COM4"},
-        "detector": {"port": "COM5"},
-    }
+    table = tomllib.loads(documented("rig-raman.md", "toml"))["rig"]
     assert rig_type("raman").Settings(**table).addresses() == ("COM3", "COM4", "COM5")
     with pytest.raises(ValidationError, match="their own port"):
         RamanSettings(**{**table, "shutter": {"port": "com3"}})
+
+
+def documented(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    return text.split(f"```{language}\n")[1].split("```")[0]
+
+
+def test_the_documented_simulator_example_runs():
+    exec(documented("simulator.md", "python"), {})
+
+
+def test_replies_without_a_checksum_are_accepted(raman, tap):
+    bench, rig = raman()
+    tap(
+        bench.detector, lambda _, reply: reply[:22] + b"\0" + reply[23:-20] + bytes(16) + reply[-4:]
+    )
+    assert levels(rig.acquire(SITE, Event()).signal).min() > 1000
