@@ -90,8 +90,8 @@ def _chart(series: _Series, calibrations: Sequence[datetime]) -> Figure:
         )
     marks = [day for day in date2num(calibrations) if span[0] <= day <= span[1]]
     if marks and series.kind != "calibration":
-        style = {"colors": NEUTRAL_COLOUR, "linestyles": ":", "label": "calibrated"}
-        axes.vlines(marks, 0, 1, transform=axes.get_xaxis_transform(), **style)
+        height = axes.get_xaxis_transform()
+        axes.vlines(marks, 0, 1, NEUTRAL_COLOUR, ":", label="calibrated", transform=height)
     locator = AutoDateLocator(tz=UTC)
     axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=UTC))
     axes.set_xlim(*span)

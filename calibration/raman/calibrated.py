@@ -13,15 +13,14 @@ from ..fitting import RamanCalibration
 from ..gates import Array, remainder
 from ..record import CalibrationError, CalibrationRecord
 from .detector import Detector
-from .settings import RamanSettings
 
 CELL_CM1 = 8.0  # about one resolution element, so that figures do not depend on the pixel pitch
-_CM1_PER_BASELINE_TERM = 160
+_CM1_PER_BASELINE_TERM = 240  # fifth order over the usual range, as a model's baseline is
 
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Spectra in cells of `CELL_CM1`, with the smooth fluorescence taken out."""
+    """Spectra averaged in cells, with the smooth fluorescence taken out."""
 
     rows: Array
     noise: Array
@@ -44,10 +43,10 @@ class Calibrated:
     """Raises `CalibrationError` unless the calibration supports the whole of `range_cm1`."""
 
     def __init__(
-        self, shift_cm1: Array, response: Array, detector: Detector, settings: RamanSettings
+        self, shift_cm1: Array, response: Array, detector: Detector, range_cm1: tuple[float, float]
     ) -> None:
         """`response` is NaN at each pixel where the axis or the response is not supported."""
-        low, high = settings.range_cm1
+        low, high = range_cm1
         usable = np.flatnonzero(np.isfinite(response))
         usable = usable[np.argsort(shift_cm1[usable])]
         first = np.searchsorted(shift_cm1[usable], low, side="right") - 1
@@ -68,23 +67,22 @@ class Calibrated:
         self.detector = detector
         self.shift_cm1 = shift_cm1[self.pixels]
         self.response = response[self.pixels]
-        self.grid_cm1 = low + settings.step_cm1 * np.arange(
-            int((high - low) / settings.step_cm1 + 1e-9) + 1
-        )
 
     def corrected(self, counts: Array) -> Array:
         """From net counts at every pixel to photons per wavenumber at `shift_cm1`."""
         return counts[..., self.pixels] / self.response
 
-    def on_grid(self, counts: Array) -> Array:
+    def on_grid(self, counts: Array, grid_cm1: Array) -> Array:
         # Straight lines between pixels would take the top off narrow bands.
-        return CubicSpline(self.shift_cm1, self.corrected(counts))(self.grid_cm1)
+        return CubicSpline(self.shift_cm1, self.corrected(counts))(grid_cm1)
 
-    def bands(self, counts: Array, noise: Array, span_cm1: tuple[float, float]) -> Bands:
+    def bands(
+        self, counts: Array, noise: Array, span_cm1: tuple[float, float], cell_cm1: float = CELL_CM1
+    ) -> Bands:
         """`counts` is one row or several, and `noise` is that of one row."""
         inside = slice(*np.searchsorted(self.shift_cm1, span_cm1))
         shift = self.shift_cm1[inside]
-        _, starts, sizes = np.unique(shift // CELL_CM1, return_index=True, return_counts=True)
+        _, starts, sizes = np.unique(shift // cell_cm1, return_index=True, return_counts=True)
 
         def mean_by_cell(values: Array) -> Array:
             return np.add.reduceat(values, starts, axis=-1) / sizes
@@ -92,8 +90,8 @@ class Calibrated:
         rows = mean_by_cell(np.atleast_2d(self.corrected(counts))[:, inside])
         cell_noise = np.sqrt(mean_by_cell(self.corrected(noise)[inside] ** 2) / sizes)
         position = np.interp(mean_by_cell(shift), span_cm1, (-1, 1))
-        order = max(round((span_cm1[1] - span_cm1[0]) / _CM1_PER_BASELINE_TERM), 2)
-        baseline = legvander(position, order).T
+        order = max(round((span_cm1[1] - span_cm1[0]) / _CM1_PER_BASELINE_TERM), 3)
+        baseline = legvander(position, order).T.astype(np.float64)
         return Bands(remainder(rows, baseline, cell_noise), cell_noise, baseline)
 
 
@@ -113,7 +111,7 @@ def detector_fields(detector: Detector) -> tuple[dict[str, Any], dict[str, Array
 
 
 @lru_cache(maxsize=4)
-def opened(record: CalibrationRecord, settings: RamanSettings) -> Calibrated:
+def opened(record: CalibrationRecord, range_cm1: tuple[float, float]) -> Calibrated:
     values: dict[str, Any] = record.header.values
     fit = RamanCalibration.from_record(values, record.arrays)
     detector = Detector(
@@ -123,6 +121,6 @@ def opened(record: CalibrationRecord, settings: RamanSettings) -> Calibrated:
         values["gain_counts"],
     )
     try:
-        return Calibrated(fit.shift_cm1, supported_response(fit), detector, settings)
+        return Calibrated(fit.shift_cm1, supported_response(fit), detector, range_cm1)
     except CalibrationError as error:  # range_cm1 was widened after the calibration
         raise NoResultError(Reason.NOT_CALIBRATED, str(error)) from error

@@ -29,10 +29,12 @@ class _Visit:
     def __init__(self, probe: Probe, calibrated: Calibrated, settings: RamanSettings) -> None:
         self._probe, self._calibrated, self._bands_cm1 = probe, calibrated, settings.bands_cm1
         self._taken: list[Frames] = []
-        self._spent_s = 0.0
+        self._spent_s = self._lit_s = 0.0
 
     def take(self, exposure: RamanExposure) -> Site:
-        self._spent_s += self._probe.estimate(exposure).duration_s
+        estimate = self._probe.estimate(exposure)
+        self._spent_s += estimate.duration_s
+        self._lit_s += estimate.light_s
         self._taken.append(self._probe.expose(exposure))
         require_whole(self._taken)
         require_fresh(self._taken)
@@ -42,12 +44,15 @@ class _Visit:
         left_s = limit_s - self._spent_s
         return list(takewhile(lambda e: self._probe.estimate(e).duration_s <= left_s, ladder))
 
-    def has_time(self, exposure: RamanExposure, limit_s: float) -> bool:
-        """Waiting cures a spent dose, but a site too weak for the deadline is low signal."""
+    def has_time(self, exposure: RamanExposure, recipe: RamanRecipe) -> bool:
+        """Waiting cures a spent dose, but a site too weak for the time is low signal."""
+        estimate = self._probe.estimate(exposure)
         # With no light only the deadline can object. The extra frame stands for the shutter's time.
         unlit = exposure.model_copy(update={"power_mw": 0.0, "dark_frames": 2})
-        return bool(self.ending_by([exposure], limit_s)) and (
-            self._probe.allows(exposure) or self._probe.allows(unlit)
+        return (
+            self._spent_s + estimate.duration_s <= recipe.longest_time_s
+            and self._lit_s + estimate.light_s <= recipe.longest_light_s
+            and (self._probe.allows(exposure) or self._probe.allows(unlit))
         )
 
 
@@ -95,14 +100,14 @@ class Exposer:
                 wanted = _first_reaching(choices, look, max(recipe.target_snr, least_snr))
                 last = choices.index(wanted or choices[-1])
                 choices = choices[choices.index(needed) : last + 1]
-            elif needed and visit.has_time(needed, recipe.longest_time_s):
+            elif needed and visit.has_time(needed, recipe):
                 choices = [needed]
         # When none is allowed, asking for the least brings the refusal that says how long to wait.
         site = visit.take(next(filter(probe.allows, reversed(choices)), choices[0]))
 
         if site.bands.snr < settings.gates.min_snr:
             needed = _first_reaching(ladder, site, least_snr)
-            if needed and visit.has_time(needed, recipe.longest_time_s):
+            if needed and visit.has_time(needed, recipe):
                 visit.take(needed)
 
     def collect_standard(

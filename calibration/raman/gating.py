@@ -6,6 +6,7 @@ import numpy as np
 
 from ...protocol import NoResultError, Reason
 from .. import gates
+from .calibrated import CELL_CM1
 from .settings import Gates, RamanSettings
 from .site import Site
 
@@ -89,11 +90,14 @@ def _is_added_light(site: Site, pair: gates.Array, factor: float) -> bool:
 
 def band_change(site: Site, span_cm1: tuple[float, float]) -> float:
     """How far the frames' bands differ in shape. Bleaching changes only what lies under them."""
-    bands = site.calibrated.bands(site.rows, site.frame_noise, span_cm1)
-    mean = bands.rows.mean(axis=0)
-    size = np.sqrt(np.average(mean**2, weights=bands.noise**-2))
-    allowed = np.vstack([bands.baseline, mean])
-    return gates.disagreement(bands.rows, bands.noise, allowed) / float(size)
+    changes = []
+    for cell_cm1 in (CELL_CM1, 4 * CELL_CM1):  # broad bands stand out of the noise in wide cells
+        bands = site.calibrated.bands(site.rows, site.frame_noise, span_cm1, cell_cm1)
+        mean = bands.rows.mean(axis=0)
+        size = np.sqrt(np.average(mean**2, weights=bands.noise**-2))
+        allowed = np.vstack([bands.baseline, mean])
+        changes.append(gates.disagreement(bands.rows, bands.noise, allowed) / size)
+    return float(np.max(changes))
 
 
 def drift_cm1(site: Site) -> tuple[float, float] | None:

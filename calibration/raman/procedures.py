@@ -21,7 +21,7 @@ from ..fitting import (
 from ..record import CalibrationError, CalibrationHeader, CalibrationRecord
 from ..technique import Probe, Procedure, Step
 from .calibrated import Calibrated, detector_fields, opened, supported_response
-from .detector import Detector, scatter
+from .detector import Detector, exposure_of, scatter
 from .exposure import Exposer
 from .settings import RamanSettings
 from .site import Cleaned
@@ -87,7 +87,7 @@ def calibrate(
     def readout(step: str) -> Readout:
         cleaned = Cleaned(taken[step][-1], detector)
         dark = detector.dark(cleaned.exposure.integration_s) + cleaned.ambient
-        return Readout(cleaned.mean + dark, dark, cleaned.saturated.any(axis=0))
+        return Readout(cleaned.mean + dark, dark, cleaned.saturated.max(axis=0))
 
     standard = readout("standard"), settings.shift_standard
     if settings.lamp == "none":
@@ -105,7 +105,7 @@ def calibrate(
         required_cm1=settings.range_cm1,
     )
     fit = replace(fit, response=response)
-    calibrated = Calibrated(fit.shift_cm1, supported_response(fit), detector, settings)
+    calibrated = Calibrated(fit.shift_cm1, supported_response(fit), detector, settings.range_cm1)
     reading = _Reading.of(taken["check"][-1], calibrated, settings.check_sample)
 
     values, arrays = fit.to_record()
@@ -127,17 +127,79 @@ def check(
 ) -> CalibrationRecord:
     _require_steps(taken, ["check"])
     stored: Any = calibration.header.values["check"]
-    then, limits = _Reading(**stored), settings.check
+    then = _Reading(**stored)
     if then.substance != settings.check_sample:
         raise CalibrationError(
             f"The calibration recorded {then.substance} as its check sample, not "
             f"{settings.check_sample}. Calibrate the instrument, or set check_sample back."
         )
-    today = _Reading.of(taken["check"][-1], opened(calibration, settings), then.substance)
+    calibrated = opened(calibration, settings.range_cm1)
+    values: dict[str, Any] = {"calibration_id": calibration.id}
+    try:
+        today = _Reading.of(taken["check"][-1], calibrated, then.substance)
+    except CalibrationError as error:
+        # A broken fibre looks like this too, so it must block until a check passes.
+        detail = f"{error} If the sample is right, check the fibres and calibrate."
+        findings = (Check(name="check sample", ok=False, detail=detail),)
+    else:
+        findings, values["check"] = _compare(today, then, settings), vars(today)
+    header = CalibrationHeader(
+        kind=DAILY_CHECK,
+        instrument_id=calibration.header.instrument_id,
+        probe_id=calibration.header.probe_id,
+        created=now,
+        expires=now + timedelta(hours=settings.check_hours),
+        findings=findings,
+        values=values,
+    )
+    return CalibrationRecord(header)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The check sample, as one day saw it."""
+
+    substance: str
+    shift_cm1: float
+    """The error of the clear band that is furthest from its reference."""
+    width_cm1: float
+    heights: dict[str, float]
+    """Of each clear band, per millijoule, by its reference position."""
+    noise_ratio: float
+
+    @classmethod
+    def of(cls, frames: Frames, calibrated: Calibrated, substance: str) -> Self:
+        cleaned = Cleaned(frames, calibrated.detector)
+        exposure = cleaned.exposure
+        bands = measure_bands(
+            calibrated.shift_cm1,
+            calibrated.corrected(cleaned.mean),
+            substance,
+            saturated=cleaned.saturated.max(axis=0)[calibrated.pixels],
+        )
+        tallest = max(bands, key=lambda band: band.height)
+        clear = [band for band in bands if band.height >= 0.1 * tallest.height]
+        energy_mj = exposure.integration_s * exposure.power_mw
+        expected = calibrated.detector.noise(calibrated.detector.dark(exposure.integration_s))
+        return cls(
+            substance,
+            float(max((band.error_cm1 for band in clear), key=abs)),
+            float(tallest.fwhm_cm1),
+            {f"{band.reference_cm1:g}": float(band.height) / energy_mj for band in clear},
+            gates.robust_sigma(scatter(frames.dark) / expected),
+        )
+
+    def shift_finding(self, settings: RamanSettings, remedy: str) -> Check:
+        limit = settings.check.shift_cm1
+        return gates.at_most("shift error", self.shift_cm1, limit, "cm-1", remedy, Reason.DRIFT)
+
+
+def _compare(today: _Reading, then: _Reading, settings: RamanSettings) -> tuple[Check, ...]:
+    limits = settings.check
     shared = sorted(then.heights.keys() & today.heights.keys(), key=float)
     ratios = np.array([today.heights[band] / then.heights[band] for band in shared] or [np.nan])
     throughput = float(np.median(ratios))
-    findings = (
+    return (
         today.shift_finding(settings, "Calibrate the instrument."),
         gates.at_most(
             "line width",
@@ -168,55 +230,6 @@ def check(
             "Let the detector cool, shield the probe, and repeat the check.",
         ),
     )
-    header = CalibrationHeader(
-        kind=DAILY_CHECK,
-        instrument_id=calibration.header.instrument_id,
-        probe_id=calibration.header.probe_id,
-        created=now,
-        expires=now + timedelta(hours=settings.check_hours),
-        findings=findings,
-        values={"calibration_id": calibration.id, "check": vars(today)},
-    )
-    return CalibrationRecord(header)
-
-
-@dataclass(frozen=True)
-class _Reading:
-    """The check sample, as one day saw it."""
-
-    substance: str
-    shift_cm1: float
-    """The error of the clear band that is furthest from its reference."""
-    width_cm1: float
-    heights: dict[str, float]
-    """Of each clear band, per millijoule, by its reference position."""
-    noise_ratio: float
-
-    @classmethod
-    def of(cls, frames: Frames, calibrated: Calibrated, substance: str) -> Self:
-        cleaned = Cleaned(frames, calibrated.detector)
-        exposure = cleaned.exposure
-        bands = measure_bands(
-            calibrated.shift_cm1,
-            calibrated.corrected(cleaned.mean),
-            substance,
-            saturated=cleaned.saturated.any(axis=0)[calibrated.pixels],
-        )
-        tallest = max(bands, key=lambda band: band.height)
-        clear = [band for band in bands if band.height >= 0.1 * tallest.height]
-        energy_mj = exposure.integration_s * exposure.power_mw
-        expected = calibrated.detector.noise(calibrated.detector.dark(exposure.integration_s))
-        return cls(
-            substance,
-            float(max((band.error_cm1 for band in clear), key=abs)),
-            float(tallest.fwhm_cm1),
-            {f"{band.reference_cm1:g}": float(band.height) / energy_mj for band in clear},
-            gates.robust_sigma(scatter(frames.dark) / expected),
-        )
-
-    def shift_finding(self, settings: RamanSettings, remedy: str) -> Check:
-        limit = settings.check.shift_cm1
-        return gates.at_most("shift error", self.shift_cm1, limit, "cm-1", remedy, Reason.DRIFT)
 
 
 def _require_steps(taken: Taken, names: Sequence[str]) -> None:
@@ -231,8 +244,13 @@ def _require_steps(taken: Taken, names: Sequence[str]) -> None:
 def _detector(taken: Taken, full_counts: float) -> Detector:
     short, long = taken["dark"][-2:]
     detector = Detector.from_darks(short, long)
-    if np.median(detector.dark_per_s) > _BRIGHTEST_DARK_PER_S * full_counts or (
-        long.saturated.mean() > 0.01
+    # Faint light looks like dark current, until a later step's dark turns out darker.
+    later = taken["check"][-1]
+    surplus = np.median(detector.dark(exposure_of(later).integration_s) - later.dark)
+    if (
+        surplus > 4 * detector.read_noise
+        or np.median(detector.dark_per_s) > _BRIGHTEST_DARK_PER_S * full_counts
+        or long.saturated.mean() > 0.01
     ):
         raise CalibrationError(
             "The dark was taken with light on the probe, or the detector is warm. "

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, model_validator
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
 
 from ...spectra import MargentError, Record
 from .. import fitting
@@ -24,6 +25,8 @@ class RamanRecipe(Record):
     """The target is pursued for this long."""
     longest_time_s: float = Field(default=8, gt=0)
     """A site takes up to this long only to reach the gate's `min_snr`."""
+    longest_light_s: float = Field(default=4, gt=0)
+    """The same bound on the light of all its exposures together."""
     integration_s: float | None = Field(default=None, gt=0)
     """Fixes each frame's length, so that no scouting frame is needed."""
     frames: int | None = Field(default=None, ge=LEAST_FRAMES, le=1000)
@@ -41,7 +44,7 @@ class Gates(Record):
     min_snr: float = Field(default=6, ge=3)
     max_ambient: float = Field(default=0.1, gt=0, le=1)
     """Light seen with the laser off, as a fraction of what the laser adds."""
-    max_band_change: float = Field(default=0.04, gt=0, le=1)
+    max_band_change: float = Field(default=0.06, gt=0, le=1)
     max_brightness_change: float = Field(default=0.1, gt=0, le=1)
     max_bleaching_per_j: float = Field(default=4, ge=0)
     """Brightness may also fall by exp(-this * joules delivered)."""
@@ -68,11 +71,11 @@ class LampCertificate(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_file(cls, given: Any, info: ValidationInfo) -> Any:
+    def _read_file(cls, given: Any) -> Any:
         if not (isinstance(given, dict) and "file" in given):
             return given
         rest = dict(given)
-        path = Path((info.context or {}).get("folder", "")) / str(rest.pop("file"))
+        path = Path(str(rest.pop("file")))
         try:
             read = fitting.read_certificate(path, rest.pop("unit", None))
         except (MargentError, OSError) as error:
@@ -110,6 +113,12 @@ class RamanSettings(Record):
     standards_power_mw: float = Field(default=50, gt=0)
     calibration_days: float = Field(default=30, gt=0, le=3650)
     check_hours: float = Field(default=24, gt=0, le=8760)
+
+    @property
+    def grid_cm1(self) -> NDArray[np.float64]:
+        low, high = self.range_cm1
+        points = int((high - low) / self.step_cm1 + 1e-9) + 1
+        return low + self.step_cm1 * np.arange(points, dtype=np.float64)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -64,7 +64,7 @@ def _outliers(sigmas: Array) -> Mask:
     cores = sigmas > _SPIKE_SIGMAS
     if not cores.any():
         return cores
-    return binary_dilation(cores, np.ones((1, 3), dtype=bool), 2, mask=sigmas > _SKIRT_SIGMAS)
+    return binary_dilation(cores, np.ones((1, 3)), 2, mask=sigmas > _SKIRT_SIGMAS).astype(bool)
 
 
 def _roughness(values: Array) -> float:

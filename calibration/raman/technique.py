@@ -39,7 +39,7 @@ class RamanTechnique(Technique[RamanSettings]):
         wavenumbers_cm1: Sequence[float] | None,
         references: References,
     ) -> None:
-        calibrated = opened(_calibration(references), self.settings)
+        calibrated = opened(_calibration(references), self.settings.range_cm1)
         self._exposer.collect(probe, getattr(self.settings, recipe), calibrated, self.settings)
 
     def preview(self, probe: Probe, references: References) -> Spectra:
@@ -58,14 +58,14 @@ class RamanTechnique(Technique[RamanSettings]):
                 simulated=self.instrument.simulated,
                 meta=meta,
             )
-        calibrated = opened(_calibration(references), self.settings)
+        calibrated = opened(_calibration(references), self.settings.range_cm1)
         counts = frames.signal[0] - calibrated.detector.dark(exposure.integration_s)
         return self._spectra(calibrated, counts, exposure, ("dark", "axis", "response"), meta)
 
     def spectrum(self, taken: Sequence[Frames], references: References) -> Spectra:
         """Made from the last exposure. Those before it only show whether the site held still."""
         record = _calibration(references)
-        calibrated = opened(record, self.settings)
+        calibrated = opened(record, self.settings.range_cm1)
         require_whole(taken)
         require_fresh(taken)
         if len(taken[-1].signal) < LEAST_FRAMES or not len(taken[-1].dark):
@@ -110,9 +110,10 @@ class RamanTechnique(Technique[RamanSettings]):
         meta: Mapping[str, Any],
     ) -> Spectra:
         """Relative photons per wavenumber, for each millijoule of laser light."""
+        grid_cm1 = self.settings.grid_cm1
         return Spectra(
-            calibrated.grid_cm1,
-            calibrated.on_grid(counts) / (exposure.integration_s * exposure.power_mw),
+            grid_cm1,
+            calibrated.on_grid(counts, grid_cm1) / (exposure.integration_s * exposure.power_mw),
             y_quantity="intensity",
             modality=Modality.RAMAN.value,
             corrections=corrections,

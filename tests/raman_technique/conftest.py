@@ -15,12 +15,20 @@ from margent.simulators import open_bench
 from margent.simulators.offline import OfflineRig
 
 
-@pytest.fixture
-def rig():
-    """A calibrated and checked simulated rig."""
+@pytest.fixture(scope="session")
+def references():
     with open_bench("raman", seed=1) as bench:
         rig = OfflineRig(bench)
         rig.prepare()
+        return rig.references
+
+
+@pytest.fixture
+def rig(references):
+    """A calibrated and checked simulated rig."""
+    with open_bench("raman", seed=1) as bench:
+        rig = OfflineRig(bench)
+        rig.references.update(references)
         yield rig
 
 

@@ -1,0 +1,123 @@
+"""The Raman calibration against the simulator's truth, and the gates under sweeps of tumour.
+
+Every site in a sweep starts as tumour, so each "non-tumour" is a miss.
+"""
+
+import time
+from collections import Counter
+
+import numpy as np
+
+from margent.calibration.raman.calibrated import opened
+from margent.classifier import train
+from margent.drivers.raman_rig import RamanRig
+from margent.protocol import NoResultError
+from margent.simulators import Tissue, open_bench
+from margent.simulators.offline import BenchProbe, OfflineRig, cohort
+
+SITES = 100
+DEADLINE_S = 9.6
+
+
+def accuracy(instruments=50):
+    axis, response = [], []
+    for seed in range(instruments):
+        with open_bench("raman", seed=seed) as bench:
+            rig = OfflineRig(bench)
+            found = opened(rig.run("calibration"), rig.technique.settings.range_cm1)
+            inside = found.shift_cm1 >= 800
+            pixels = found.pixels[inside]
+            axis.append(np.abs(found.shift_cm1[inside] - bench.truth.shift_cm1[pixels]).max())
+            ratio = found.response[inside] / bench.truth.response[pixels]
+            response.append(np.abs(ratio / np.median(ratio) - 1).max())
+    print(f"Worst of {instruments} instruments: axis {max(axis):.2f} cm-1, ", end="")
+    print(f"response {max(response):.1%}")
+
+
+def sweep(rig, model, name, *, then=None, lit_frames=0.0, ceiling_mw=None, **tissue):
+    """`then` takes over once `lit_frames` of three frames of 0.3 s have been exposed."""
+    outcomes = Counter()
+    technique = rig.technique
+    if then:
+        settings = technique.Settings.model_validate(
+            {"margin": {"integration_s": 0.3, "frames": 3}}
+        )
+        technique = type(technique)(settings, technique.instrument)
+    for patient in range(1000, 1000 + SITES):
+        site = Tissue(patient=patient, tumour_fraction=1, **tissue)
+        rig.bench.place(site)
+        if then:
+            rig.bench.place(site.model_copy(update=then), after_s=0.3 * (1 + lit_frames))
+        probe = BenchProbe(rig.spectrometer, power_ceiling_mw=ceiling_mw, time_s=DEADLINE_S)
+        try:
+            technique.collect(probe, "margin", None, rig.references)
+            (verdict,) = model.assess(technique.spectrum(probe.taken, rig.references))
+            outcomes[verdict.reason or verdict.outcome] += 1
+        except NoResultError as error:
+            outcomes[error.reason] += 1
+        rig.bench.clock.skip(10)
+    missed = outcomes.pop("non-tumour", 0)
+    rest = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common())
+    print(f"{name:<42}{missed:>7}  {rest}")
+
+
+def sweeps():
+    with open_bench("raman") as bench:
+        rig = OfflineRig(bench)
+        spectra = rig.measure_all(cohort(40))
+        model = train(
+            spectra,
+            modality="raman",
+            tumour=["tumour"],
+            non_tumour=["non-tumour"],
+            method="pca-lda",
+        )
+        clean = rig.measure_all(cohort(500, 4, first_patient=2000))
+        print(f"Clean sites refused by a gate: {len(clean.meta['refused'])} of 2000\n")
+        print(f"{f'{SITES} tumour sites each':<42}{'missed':>7}  other outcomes")
+        sweep(rig, model, "full contact")
+        for gap in (0.2, 0.4, 0.6, 0.7, 0.8, 1):
+            sweep(rig, model, f"air gap {gap}", air_gap=gap)
+        for power_mw in (30, 10, 5, 3, 1):
+            sweep(rig, model, f"at most {power_mw} mW", ceiling_mw=power_mw)
+        for level in (0.01, 0.03, 0.1, 1):
+            sweep(rig, model, f"steady room light {level}", ambient_light=level)
+        for level in (0.01, 0.03, 0.1, 1):
+            then = {"ambient_light": level}
+            sweep(rig, model, f"room light {level} after one frame", then=then, lit_frames=1)
+        for frames in (0.5, 1, 2):
+            then = {"tumour_fraction": 0, "site": 1}
+            name = f"slide to non-tumour after {frames} of 3 frames"
+            sweep(rig, model, name, then=then, lit_frames=frames)
+        for pixels in (-12, -3, -2, -1, 1, 2, 3, 12):
+            before = bench.truth.shift_cm1
+            bench.drift(axis_px=pixels)
+            moved = np.interp(1003, bench.truth.shift_cm1, before) - 1003
+            sweep(rig, model, f"axis off by {moved:+.1f} cm-1")
+            bench.drift()
+
+
+def timing():
+    with open_bench("raman") as bench:
+        rig = OfflineRig(bench)
+        rig.prepare()
+        driver = RamanRig(bench.settings, bench.clock)
+        driver.connect()
+        exposing, judging = [], []
+        for site in cohort(5, 2):
+            bench.place(site)
+            probe, start = BenchProbe(driver), time.perf_counter()
+            rig.technique.collect(probe, "margin", None, rig.references)
+            exposed = time.perf_counter()
+            rig.technique.spectrum(probe.taken, rig.references)
+            exposing.append(exposed - start)
+            judging.append(time.perf_counter() - exposed)
+        driver.close()
+    print(f"\nThrough the drivers, 10 sites: exposure {max(exposing):.2f} s at most, ", end="")
+    print(f"gates and calibration {1000 * np.median(judging):.1f} ms (median)")
+
+
+if __name__ == "__main__":
+    accuracy()
+    sweeps()
+    timing()
