@@ -1,6 +1,9 @@
 """Gives every peak its line, and decides which peaks are fit to carry the axis."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from .identify import Match, powers
@@ -8,7 +11,24 @@ from .peaks import Peaks
 from .polynomial import MIN_LINES, Polynomial, fit_polynomial
 from .results import Line, Status
 from .tables import Table
-from .units import Floats
+from .units import Floats, Mask
+
+_PASSES = 3
+_MAX_TALLNESS = 6.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Named:
+    """One entry per peak."""
+
+    status: NDArray[np.object_]
+    reference_nm: Floats
+    found: Mask
+    """Whether the peak is that line at all."""
+    pull_nm: Floats
+    """Where the table's other lines should drag its centre."""
+    error_nm: Floats
+    floor_nm: float
 
 
 def assign_and_fit(
@@ -19,78 +39,110 @@ def assign_and_fit(
     basis = powers(index, pixels)
     axis = basis @ match.coefficients
     doubt = 3 * np.sqrt(np.abs(np.einsum("pi,ij,pj->p", basis, match.covariance, basis)))
-    usual_px = peaks.usual_fwhm_px()
-    broadening = peaks.fwhm_px / usual_px - 1
-    width_noise = 3 * peaks.error_px / usual_px
+    vouched = np.zeros(len(peaks), dtype=bool)
+    nearest_pixel = np.rint(peaks.pixel).astype(int)
 
-    # The second pass picks up faint and outlying lines with the sharper axis of the first.
-    for _ in range(2):
-        nm = np.interp(peaks.pixel, index, axis)
-        nm_per_px = np.interp(peaks.pixel, index, np.abs(np.gradient(axis)))
-        fwhm_nm = usual_px * nm_per_px
-        reach = 0.3 * fwhm_nm + 2 * peaks.error_px * nm_per_px
-        line, found = _nearest(table, nm, fwhm_nm, reach + np.interp(peaks.pixel, index, doubt))
-        reference = table.position[line]
-        # A neighbour with a peak of its own was fitted alongside, and hardly pulls.
-        pulls = table.pulls(reference, fwhm_nm)
-        pulls[:, line[found]] *= 0.15
-        pull_nm = np.linalg.norm(pulls, axis=1)
-        noise_nm = peaks.error_px * nm_per_px
-        if lamp:
-            # A line wider than its known neighbours make it may hide one that no table lists.
-            excess = np.maximum(np.abs(broadening) - 0.04 - width_noise, 0)
-            pull_nm = np.hypot(pull_nm, 0.5 * excess * fwhm_nm)
-
-        status = np.full(len(peaks), Status.USED, dtype=object)
-        status[noise_nm > 0.4 * limit_nm] = Status.FAINT
-        status[pull_nm > 0.5 * limit_nm] = Status.BLEND
-        status[~table.certified[line]] = Status.UNCERTIFIED
-        status[~found] = Status.UNIDENTIFIED
-        status[broadening < -0.45 - width_noise] = Status.SPIKE
-        status[peaks.clipped] = Status.CLIPPED
-
-        clean = peaks.pixel[status == Status.USED]
-        fit = None
-        if len(clean) < MIN_LINES:
+    # Each pass picks up faint and outlying lines with the sharper axis of the one before.
+    passes = 0
+    while True:
+        named = _name(peaks, table, axis, doubt[nearest_pixel], vouched, limit_nm, lamp)
+        fit = _fit(peaks, pixels, named)
+        if fit is None:
             break
-        # Beyond the clean lines even a rough position holds the axis better than none.
-        rough = (status == Status.FAINT) | (status == Status.BLEND) | (status == Status.CLIPPED)
-        rough &= found & table.certified[line]
-        rough &= (peaks.pixel < clean[0]) | (peaks.pixel > clean[-1])
-        chosen = np.flatnonzero((status == Status.USED) | rough)
-        centre_nm = reference + pulls.sum(axis=1) * np.where(rough, 1, 0.5)
-        error_nm = np.hypot(noise_nm, 0.7 * pull_nm) + 0.1 * peaks.clipped * fwhm_nm
-        floor_nm = float(np.median(np.maximum(0.008 * fwhm_nm, 0.025 * nm_per_px)))
-        floor_nm *= 1 if lamp else 2.5
-        fit = fit_polynomial(
-            peaks.pixel[chosen], centre_nm[chosen], error_nm[chosen], pixels, floor_nm
-        )
-        status[chosen[~fit.kept & ~rough[chosen]]] = Status.OUTLIER
         axis, doubt = fit.wavelength_nm, fit.uncertainty_nm
+        vouched = doubt[nearest_pixel] < limit_nm
+        if (passes := passes + 1) == _PASSES:
+            break
 
     # A lone line far from the rest steers the extrapolation, but cannot vouch for the gap.
-    used = status == Status.USED
-    stretch = ndimage.label(doubt < 0.9 * limit_nm)[0][np.rint(peaks.pixel).astype(int)]
+    used = named.status == Status.USED
+    stretch = ndimage.label(doubt < 0.9 * limit_nm)[0][nearest_pixel]  # pyright: ignore
     firm = used & (stretch > 0) & (stretch == np.bincount(stretch[used], minlength=1).argmax())
     if firm.sum() >= max(MIN_LINES, 0.7 * used.sum()):
-        status[used & ~firm] = Status.ISOLATED
+        named.status[used & ~firm] = Status.ISOLATED
 
-    residual = np.interp(peaks.pixel, index, axis) - reference
+    residual = np.interp(peaks.pixel, index, axis) - named.reference_nm
     lines = tuple(
         Line(
             pixel=peaks.pixel[peak],
             height=peaks.height[peak],
             fwhm_px=peaks.fwhm_px[peak],
-            status=status[peak],
-            reference=reference[peak] if found[peak] else None,
-            residual=residual[peak] if found[peak] else None,
+            status=named.status[peak],
+            reference=named.reference_nm[peak] if found else None,
+            residual=residual[peak] if found else None,
         )
-        for peak in range(len(peaks))
+        for peak, found in enumerate(named.found)
     )
     return lines, fit
 
 
-def _nearest(table: Table, nm: Floats, fwhm_nm: Floats, reach_nm: Floats) -> tuple[np.ndarray, ...]:
+def _name(
+    peaks: Peaks,
+    table: Table,
+    axis: Floats,
+    doubt_nm: Floats,
+    vouched: Mask,
+    limit_nm: float,
+    lamp: bool,
+) -> _Named:
+    """`vouched` marks the peaks where other lines already fix the axis."""
+    index = np.arange(len(axis))
+    nm = np.interp(peaks.pixel, index, axis)
+    nm_per_px = np.interp(peaks.pixel, index, np.abs(np.gradient(axis)))
+    usual_px = peaks.usual_fwhm_px()
+    fwhm_nm, noise_nm = usual_px * nm_per_px, peaks.error_px * nm_per_px
+    line, found = _nearest(table, nm, fwhm_nm, 0.3 * fwhm_nm + 2 * noise_nm + doubt_nm)
+    # Weak lines lie everywhere, so a stray peak often falls near one and could bend a free end.
+    found &= vouched | ~_too_tall(peaks, table.strength[line], found)
+
+    # A neighbour with a peak of its own was fitted alongside, and hardly pulls.
+    pulls = table.pulls(table.position[line], fwhm_nm)
+    pulls[:, line[found]] *= 0.15
+    blend_nm = np.linalg.norm(pulls, axis=1)
+    broadening, width_noise = peaks.fwhm_px / usual_px - 1, 3 * peaks.error_px / usual_px
+    if lamp:
+        # A line wider than the others may hide a neighbour that no table lists.
+        excess = np.maximum(np.abs(broadening) - 0.04 - width_noise, 0)
+        blend_nm = np.hypot(blend_nm, 0.5 * excess * fwhm_nm)
+
+    status = np.full(len(peaks), Status.USED, dtype=object)
+    status[noise_nm > 0.4 * limit_nm] = Status.FAINT
+    status[blend_nm > 0.5 * limit_nm] = Status.BLEND
+    status[peaks.clipped] = Status.CLIPPED
+    status[~table.certified[line]] = Status.UNCERTIFIED
+    status[~found] = Status.UNIDENTIFIED
+    status[(broadening < -0.45 - width_noise) & ~peaks.clipped] = Status.SPIKE
+    floor_nm = float(np.median(np.maximum(0.008 * fwhm_nm, 0.025 * nm_per_px)))
+    return _Named(
+        status=status,
+        reference_nm=table.position[line],
+        found=found,
+        pull_nm=pulls.sum(axis=1),
+        error_nm=np.hypot(noise_nm, 0.7 * blend_nm) + 0.1 * peaks.clipped * fwhm_nm,
+        floor_nm=floor_nm * (1 if lamp else 2.5),
+    )
+
+
+def _fit(peaks: Peaks, pixels: int, named: _Named) -> Polynomial | None:
+    """Also marks the outliers in `named`."""
+    clean = named.status == Status.USED
+    if clean.sum() < MIN_LINES:
+        return None
+    # Beyond the clean lines, even a rough position holds the axis better than none.
+    rough = np.isin(named.status, [Status.FAINT, Status.BLEND, Status.CLIPPED])
+    rough &= (peaks.pixel < peaks.pixel[clean][0]) | (peaks.pixel > peaks.pixel[clean][-1])
+    chosen = np.flatnonzero(clean | rough)
+    centre_nm = named.reference_nm + named.pull_nm * np.where(rough, 1, 0.5)
+    fit = fit_polynomial(
+        peaks.pixel[chosen], centre_nm[chosen], named.error_nm[chosen], pixels, named.floor_nm
+    )
+    named.status[chosen[~fit.kept & clean[chosen]]] = Status.OUTLIER
+    return fit if np.count_nonzero(named.status == Status.USED) >= MIN_LINES else None
+
+
+def _nearest(
+    table: Table, nm: Floats, fwhm_nm: Floats, reach_nm: Floats
+) -> tuple[NDArray[np.intp], Mask]:
     """Each peak's likeliest line, and whether it is within reach and no other peak's."""
     order = np.argsort(nm)
     distinct = table.distinct(np.interp(table.position, nm[order], fwhm_nm[order]))
@@ -99,3 +151,12 @@ def _nearest(table: Table, nm: Floats, fwhm_nm: Floats, reach_nm: Floats) -> tup
     line = cost.argmin(axis=1)
     peak = np.arange(len(nm))
     return line, (miss[peak, line] < 1) & (miss.argmin(axis=0)[line] == peak)
+
+
+def _too_tall(peaks: Peaks, strength: Floats, found: Mask) -> Mask:
+    """The peaks that are far taller for their line's strength than their neighbours are."""
+    if found.sum() <= MIN_LINES:
+        return np.zeros_like(found)
+    gain = peaks.height / strength
+    around = np.argsort(np.abs(peaks.pixel[found] - peaks.pixel[:, None]), axis=1)[:, 1:8]
+    return gain > _MAX_TALLNESS * np.median(gain[found][around], axis=1)

@@ -19,7 +19,7 @@ from .units import Floats, shift_from_wavelength
 LASER_LIMITS_NM = (200.0, 1600.0)
 BAND_LIMIT_CM1 = 2.5
 
-_MIN_EVIDENCE = 7.0
+_MIN_EVIDENCE = 6.0
 _MIN_LEAD = 5.0
 _MIN_EXPLAINED = 0.55
 
@@ -131,7 +131,7 @@ def _recognise(
         return identify(peaks, pixels, source.tables[name], laser_nm, hint_nm, source.slack)
 
     match = attempt(source.name)
-    if match and _convincing(match) and match.evidence > 25 and match.explained > 0.8:
+    if match and _convincing(match) and match.evidence > 20 and match.explained > 0.8:
         return match
     others = {
         name: other
@@ -178,7 +178,7 @@ def _agree(first: Match, second: Match) -> bool:
 
 
 def _too_few(source: _Source, peaks: Peaks, evidence: str) -> CalibrationError:
-    if peaks.clipped.sum() >= max(2, 0.2 * len(peaks)):
+    if peaks.clipped.sum() >= max(3, 0.2 * len(peaks)):
         return saturation_error(source.name, f"{peaks.clipped.sum()} {source.feature}s are clipped")
     remedy = (
         "Check that the lamp is on and the probe is seated, then lengthen the exposure, narrow "

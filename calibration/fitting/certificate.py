@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from ...spectra import read_sheet
 from ..record import CalibrationError
@@ -52,6 +51,8 @@ class Certificate:
 
     def photons_per_cm1(self, shift_cm1: Floats, laser_nm: float) -> Floats:
         """NaN beyond the certified range."""
+        from scipy.interpolate import PchipInterpolator  # slow to import, and rarely needed
+
         nm = wavelength_from_shift(shift_cm1, laser_nm)
         order = np.argsort(self.x)
         curve = PchipInterpolator(self.x[order], np.log(self.values[order]), extrapolate=False)

@@ -14,16 +14,22 @@ from numpy.typing import NDArray
 
 from .peaks import Peaks
 from .tables import Table
-from .units import Floats, shift_from_wavelength, wavelength_from_shift
+from .units import Floats, wavelength_from_shift
 
 # Spread of the terms in u**2, u**3 and u**4 as a share of the linear one, with u from -1 to 1.
 BENDS = np.array([0.08, 0.02, 0.003])
 TERMS = 2 + len(BENDS)
 
+# How likely a detector is to start and end within these Raman shifts.
+_RAMAN_RANGES = ((0.7, (-500, 600), (1500, 4600)), (0.3, (-2000, 2500), (600, 5800)))
+
 _PEAKS, _SEED_PEAKS = 36, 9
 _BEAMS = (6000, 3000, 1500, 800, 500, 300)
 _NEARBY = np.arange(-3, 3)
 _RESOLUTIONS_NM = np.geomspace(0.03, 8, 17)
+# A tall peak is most likely a strong line, and a faint one may be any: the odds of a line go with
+# its strength to one of these powers, chosen by the peak's height as a share of the tallest.
+_HEIGHT_STEPS, _STRENGTH_POWERS = (0.02, 0.15), np.array([0.1, 0.4, 0.65])
 _STRIDE_NM = 1e4  # lays the line lists of all resolutions end to end, for one sorted search
 
 Indices = NDArray[np.intp]
@@ -70,17 +76,32 @@ class _Lines:
             seen = table.distinct(fwhm)
             pulls = table.pulls(table.position[seen], fwhm)
             position = table.position[seen] + pulls.sum(axis=1) + level * _STRIDE_NM
-            parts.append([position, 0.5 * (pulls**2).sum(axis=1), np.sqrt(table.strength[seen])])
+            parts.append([position, 0.5 * (pulls**2).sum(axis=1), table.strength[seen]])
         merged = np.concatenate(parts, axis=1)
-        self.position, self.variance, self.weight = merged[:, np.argsort(merged[0])]
-        self._running = np.concatenate([[0], np.cumsum(self.weight)])
+        self.position, self.variance, strength = merged[:, np.argsort(merged[0])]
+        self.weight = strength ** _STRENGTH_POWERS[:, None]
+        self._running = np.pad(self.weight.cumsum(axis=1), ((0, 0), (1, 0)))
 
-    def mean_density(self, guesses: _Guesses) -> Floats:
+    def mean_density(self, guesses: _Guesses, grade: Indices) -> Floats:
         """Weight per nm over the range that each guess puts on the detector."""
         centre = guesses.coefficients[:, 0] + guesses.resolution * _STRIDE_NM
         half = np.abs(guesses.coefficients[:, 1])
         low, high = np.searchsorted(self.position, [centre - half, centre + half])
-        return (self._running[high] - self._running[low] + self.weight.mean()) / (2 * half)
+        weight = self._running[grade, high] - self._running[grade, low]
+        return (weight + self.weight.mean(axis=1)[grade]) / (2 * half)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sightings:
+    """The peaks that take part in the search."""
+
+    basis: Floats
+    error_u: Floats
+    stray: Floats
+    """The chance of being no line of the table."""
+    share: Floats
+    grade: Indices
+    """Which of the strength powers applies."""
 
 
 def identify(
@@ -96,14 +117,17 @@ def identify(
     basis = powers(pixel, pixels)
     share = np.sqrt(area) / np.sqrt(area).sum()
     stray = np.where(peaks.error_px[tallest] > 0.08 * width[tallest], 0.5, 0.15)
+    grade = np.digitize(area / area.max(), _HEIGHT_STEPS)
+    seen = _Sightings(basis, error_u, stray, share, grade)
 
     lines = _Lines(table)
     pairs = _neighbouring_pairs(area, between=1, among=_SEED_PEAKS)
-    guesses = _seed(basis, error_u, pairs, table, 2 * float(np.median(width)) / pixels)
+    guesses = _seed(seen, pairs, table, 2 * float(np.median(width)) / pixels)
     if not len(guesses.score):
         return None
     guesses.score[:] += _log_prior(guesses, laser_nm, hint_nm)
-    guesses.score[:] -= 2 * np.log(lines.mean_density(guesses))
+    for peak in pairs[guesses.seed].T:
+        guesses.score[:] -= np.log(lines.mean_density(guesses, grade[peak]))
     guesses.explained[:] = share[pairs].sum(axis=1)[guesses.seed]
     guesses = guesses.take(np.argsort(-guesses.score)[: 2 * _BEAMS[0]])
 
@@ -111,9 +135,8 @@ def identify(
     distance = np.abs(pixel - pixel[pairs].mean(axis=1, keepdims=True)) / share**0.5
     np.put_along_axis(distance, pairs, np.inf, axis=1)
     for step, turn in enumerate(np.argsort(distance, axis=1)[:, :-2].T):
-        peak = turn[guesses.seed]
         beam = _BEAMS[min(step, len(_BEAMS) - 1)]
-        guesses = _meet(guesses, lines, basis[peak], error_u[peak], stray[peak], share[peak], beam)
+        guesses = _meet(guesses, lines, seen, turn[guesses.seed], beam)
 
     slope = guesses.coefficients[:, 1:] * np.arange(1, TERMS) @ basis[:, :-1].T
     guesses = guesses.take((slope * guesses.coefficients[:, 1:2] > 0).all(axis=1))
@@ -143,15 +166,18 @@ def _neighbouring_pairs(strength: Floats, between: int, among: int) -> Indices:
     return chosen[np.stack([first[close], second[close]], axis=1)]
 
 
-def _seed(basis: Floats, error_u: Floats, pairs: Indices, table: Table, fwhm_u: float) -> _Guesses:
+def _seed(seen: _Sightings, pairs: Indices, table: Table, fwhm_u: float) -> _Guesses:
     """Every pair of peaks on every pair of lines, in both pixel orders."""
+    basis, error_u = seen.basis, seen.error_u
     line_pairs = _neighbouring_pairs(table.strength, between=5, among=len(table.position))
     line_pairs = np.concatenate([line_pairs, line_pairs[:, ::-1]])
     seed, chosen = np.indices((len(pairs), len(line_pairs))).reshape(2, -1)
     nm = table.position[line_pairs][chosen]
     half_span = np.diff(nm)[:, 0] / np.diff(basis[pairs, 1])[seed, 0]
     fwhm_nm = np.abs(half_span) * fwhm_u
-    weight = np.sqrt(table.strength[line_pairs].prod(axis=1))[chosen]
+    weight = (table.strength[line_pairs][chosen] ** _STRENGTH_POWERS[seen.grade[pairs]][seed]).prod(
+        axis=1
+    )
     score = np.log(weight / np.abs(np.diff(nm)[:, 0]))
     possible = (np.abs(half_span) > 8) & (np.abs(half_span) < 600) & (fwhm_nm < _RESOLUTIONS_NM[-1])
     seed, nm, half_span, fwhm_nm, score = (
@@ -178,12 +204,12 @@ def _seed(basis: Floats, error_u: Floats, pairs: Indices, table: Table, fwhm_u: 
 def _log_prior(guesses: _Guesses, laser_nm: float, hint_nm: Floats | None) -> Floats:
     """Density over the centre in nm and the log of the span: near the hint, Raman, or anywhere."""
     centre, half = guesses.coefficients[:, 0], guesses.coefficients[:, 1]
-    first, last = (
-        shift_from_wavelength(np.maximum(centre + side * np.abs(half), 100), laser_nm)
-        for side in (-1, 1)
-    )
-    raman = (first > -1800) & (first < 1500) & (last > 900) & (last < 6000)
-    density = 0.01 / (1000 * 4) + raman / (np.ptp(wavelength_from_shift([0, 3000], laser_nm)) * 2)
+    first, last = centre - np.abs(half), centre + np.abs(half)
+    density = np.full(len(centre), 0.01 / (1000 * 4))
+    for chance, firsts_cm1, lasts_cm1 in _RAMAN_RANGES:
+        (a, b), (c, d) = wavelength_from_shift([firsts_cm1, lasts_cm1], laser_nm)
+        inside = (first > a) & (first < b) & (last > c) & (last < d)
+        density += inside * chance * (last - first) / ((b - a) * (d - c))
     density /= 2  # either pixel order
     if hint_nm is not None:
         hint_half = (hint_nm[-1] - hint_nm[0]) / 2
@@ -193,24 +219,18 @@ def _log_prior(guesses: _Guesses, laser_nm: float, hint_nm: Floats | None) -> Fl
     return np.log(density)
 
 
-def _meet(
-    guesses: _Guesses,
-    lines: _Lines,
-    basis: Floats,
-    error_u: Floats,
-    stray: Floats,
-    share: Floats,
-    beam: int,
-) -> _Guesses:
+def _meet(guesses: _Guesses, lines: _Lines, seen: _Sightings, peak: Indices, beam: int) -> _Guesses:
     """Branch each guess on what its next peak is, and keep the best branches."""
+    basis, stray, grade = seen.basis[peak], seen.stray[peak], seen.grade[peak]
     gain = np.einsum("gij,gj->gi", guesses.covariance, basis)
     expected = (guesses.coefficients * basis).sum(axis=1) + guesses.resolution * _STRIDE_NM
     nearby = np.searchsorted(lines.position, expected)[:, None] + _NEARBY
     line = np.clip(nearby, 0, len(lines.position) - 1)
     miss = lines.position[line] - expected[:, None]
-    spread = (gain * basis).sum(axis=1) + (error_u * guesses.coefficients[:, 1]) ** 2
+    spread = (gain * basis).sum(axis=1) + (seen.error_u[peak] * guesses.coefficients[:, 1]) ** 2
     variance = spread[:, None] + lines.variance[line]
-    odds = lines.weight[line] * ((1 - stray) / lines.mean_density(guesses))[:, None]
+    odds = lines.weight[grade[:, None], line]
+    odds *= ((1 - stray) / lines.mean_density(guesses, grade))[:, None]
     matched = np.log(odds / np.sqrt(2 * np.pi * variance)) - miss**2 / (2 * variance)
     matched[(line != nearby) | (miss**2 > 16 * variance)] = -np.inf
     scores = (guesses.score[:, None] + np.column_stack([matched, np.log(stray)])).ravel()
@@ -228,5 +248,5 @@ def _meet(
         resolution=guesses.resolution[parent],
         coefficients=guesses.coefficients[parent] + step * miss[parent, branch, None],
         covariance=guesses.covariance[parent] - step[:, :, None] * gain[parent, None, :],
-        explained=guesses.explained[parent] + is_line * share[parent],
+        explained=guesses.explained[parent] + is_line * seen.share[peak[parent]],
     )

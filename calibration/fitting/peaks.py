@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.signal import find_peaks
 
 from .readout import noise_of
 from .units import Floats, Mask
@@ -59,29 +58,23 @@ def locate_peaks(signal: Floats, clipped: Mask, *, bands: bool = False) -> Peaks
     floor = ndimage.uniform_filter1d(ndimage.grey_opening(smooth, reach), reach // 4)
     floor += min(np.median(smooth - floor), 2 * smooth_noise)  # an opening hugs the noise's troughs
 
-    top, found = find_peaks(
-        smooth - floor,
-        height=4.5 * smooth_noise,
-        prominence=4.5 * smooth_noise,
-        distance=max(1.0, 0.8 * width),
-        width=0,
-        wlen=reach,
-    )
+    top, prominence, left, right = _summits(smooth - floor, reach // 2)
+    level = (smooth - floor)[top]
     # The ripple on a flat or clipped top is no second peak.
-    keep = np.flatnonzero(found["prominences"] > 0.06 * found["peak_heights"])
-    keep = np.sort(keep[np.argsort(-found["prominences"][keep])[:MAX_PEAKS]])
+    keep = (np.minimum(level, prominence) > 4.5 * smooth_noise) & (prominence > 0.06 * level)
+    keep = np.sort(np.flatnonzero(keep)[np.argsort(-prominence[keep])[:MAX_PEAKS]])
     if not keep.size:
         return Peaks(*np.empty((4, 0)), clipped=np.empty(0, dtype=bool))
-    left, right = found["left_ips"][keep], found["right_ips"][keep]
+    left, right = left[keep], right[keep]
     is_clipped = np.array(
         [clipped[int(a) : int(b) + 2].any() for a, b in zip(left, right, strict=True)]
     )
     start_width = np.clip(right - left, 0.9 * width, np.where(is_clipped, 12, 3) * width)
     start = np.where(right - left > 0.7 * width, (left + right) / 2, top[keep])
-    guess = np.array([found["peak_heights"][keep], start, start_width])
+    guess = np.array([level[keep], start, start_width])
     height, pixel, fwhm = _fit_gaussians(signal - floor, ~clipped, guess, tops=False)
     if bands:
-        guess[0] = found["prominences"][keep]
+        guess[0] = prominence[keep]
         pixel = _fit_gaussians(signal - floor, ~clipped, guess, tops=True)[1]
     # A Gaussian says little about a line whose top is gone; its flanks still give its middle.
     pixel = np.where(is_clipped, start, pixel)
@@ -100,17 +93,35 @@ def without_hot_pixels(signal: Floats, noise: float) -> Floats:
     return np.where(above & (np.abs(near - far) < 0.1 * (signal - near) + noise), near, signal)
 
 
+def _summits(signal: Floats, reach: int) -> tuple[NDArray[np.intp], Floats, Floats, Floats]:
+    """The tallest maxima: index, prominence within `reach`, and both flanks at half of it.
+
+    scipy.signal has the same, but importing it takes several times as long as a whole fit.
+    """
+    top = 1 + np.flatnonzero((signal[1:-1] > signal[:-2]) & (signal[1:-1] >= signal[2:]))
+    relief = (signal - ndimage.minimum_filter1d(signal, 2 * reach + 1))[top]
+    top = np.sort(top[np.argsort(-relief)[: 4 * MAX_PEAKS]])
+    outwards = np.array([-1, 1])[:, None, None] * np.arange(reach + 1)
+    drop = signal[top, None] - signal[np.clip(top[:, None] + outwards, 0, signal.size - 1)]
+    overtopped = drop < 0
+    overtopped[0, :, 1:] |= drop[0, :, 1:] == 0  # of equal maxima, the first is the summit
+    prominence = np.where(overtopped.cumsum(axis=2) > 0, 0, drop).max(axis=2).min(axis=0)
+    step = (drop >= prominence[:, None] / 2).argmax(axis=2, keepdims=True)
+    below, above = (np.take_along_axis(drop, at, axis=2)[..., 0] for at in (step, step - 1))
+    flank = step[..., 0] - (below - prominence / 2) / np.maximum(below - above, 1e-300)
+    return top, prominence, top - flank[0], top + flank[1]
+
+
 def _typical_width(signal: Floats, noise: float, clipped: Mask) -> float:
-    top, found = find_peaks(signal, prominence=8 * noise, width=0, wlen=signal.size // 8)
-    if not top.size:
+    top, prominence, left, right = _summits(signal, signal.size // 16)
+    usable = prominence > max(8 * noise, 0.02 * prominence.max(initial=0))
+    if not usable.any():
         return 3.0
-    prominence = found["prominences"]
-    usable = prominence > 0.02 * prominence.max()
     if (usable & ~clipped[top]).sum() >= 3:
         usable &= ~clipped[top]
     chosen = np.flatnonzero(usable)[np.argsort(-prominence[usable])[:12]]
     # Weighting by area keeps cosmic rays, however tall, from setting the width.
-    widths = found["widths"][chosen]
+    widths = (right - left)[chosen]
     weights = np.sqrt(prominence[chosen]) * widths
     return max(1.5, float(np.quantile(widths, 0.4, weights=weights, method="inverted_cdf")))
 

@@ -8,7 +8,8 @@ from .identify import BENDS, powers
 from .units import Floats, Mask
 
 MIN_LINES = 5
-_MAX_ORDER = 5
+_LINES_BY_ORDER = {2: MIN_LINES, 3: MIN_LINES, 4: 10, 5: 18}
+_MAX_ORDER = max(_LINES_BY_ORDER)
 _OUTLIER_SIGMAS = 3.5
 _BOUND_SIGMAS = 2.5
 
@@ -48,22 +49,26 @@ def fit_polynomial(
         if ((residual / sigma) ** 2).sum() <= len(nm) - leverage.sum():
             break
 
+    everywhere = powers(np.arange(pixels, dtype=np.float64), pixels, _MAX_ORDER + 1)
+    spread = np.sqrt(np.einsum("pi,ij,pj->p", everywhere, covariance, everywhere))
+    # Any one line may be a stray in disguise, so how far the axis moves without it counts too.
+    leaning = residual / (sigma**2 * np.maximum(1 - leverage, 1e-9))
+    sway = np.abs(everywhere @ covariance @ basis.T * leaning).max(axis=1)
+
     trials = []
-    for terms in range(3, min(_MAX_ORDER + 1, len(nm) - 1) + 1):
+    for terms in (order + 1 for order, needed in _LINES_BY_ORDER.items() if len(nm) >= needed):
         coefficients, _, residual, leverage = _solve(basis[:, :terms], nm, sigma, stiffness[:terms])
         held_out = residual / np.maximum(1 - leverage, 1e-9)
         # Orders above the third must earn their place: they swing widely beyond the lines.
         cost = np.linalg.norm(held_out / sigma) * 1.25 ** max(0, terms - 4)
         trials.append((cost, coefficients, held_out))
-    everywhere = powers(np.arange(pixels, dtype=np.float64), pixels, _MAX_ORDER + 1)
-    spread = np.sqrt(np.einsum("pi,ij,pj->p", everywhere, covariance, everywhere))
     between = slice(int(pixel[kept].min()), int(pixel[kept].max()) + 1)
 
     fits = []
     for _, coefficients, held_out in sorted(trials, key=lambda trial: trial[0]):
         axis = everywhere[:, : len(coefficients)] @ coefficients
         bias = axis - everywhere @ smooth
-        uncertainty = np.hypot(_BOUND_SIGMAS * spread, 1.5 * bias)
+        uncertainty = np.hypot(np.maximum(_BOUND_SIGMAS * spread, sway), 1.5 * bias)
         fit = Polynomial(
             coefficients, axis, uncertainty, kept, float(np.sqrt(np.mean(held_out**2)))
         )

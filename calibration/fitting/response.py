@@ -5,7 +5,6 @@ import re
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
-from scipy.signal import savgol_filter
 
 from ..record import CalibrationError
 from .certificate import Certificate
@@ -80,7 +79,9 @@ def fit_response(
     )
     window = int(window) | 1
     if window >= 5:
-        signal = savgol_filter(signal, window, 2)
+        parabola = np.linalg.pinv(np.vander(np.arange(window) - window // 2, 3))[-1]
+        padded = np.pad(signal, window // 2, mode="reflect", reflect_type="odd")
+        signal = np.convolve(padded, parabola, mode="valid")
     known = certified & ~ndimage.binary_dilation(clipped, iterations=window)
     known &= (signal > 5 * noise_of(readout.signal)) & (level > 0)
     response = np.where(known | required, signal / photons, np.nan)
