@@ -84,7 +84,7 @@ def import_labels(archive: Archive, command: study.ImportLabels) -> study.LabelR
             problem(row, "unknown-diagnosis", detail)
         else:
             label = Label.model_validate(
-                {"diagnosis": " ".join(row.diagnosis.split())[:80], "meaning": meanings[diagnosis]}
+                {"diagnosis": " ".join(row.diagnosis.split()), "meaning": meanings[diagnosis]}
             )
             old = first.label
             if old and (_key(old.diagnosis), old.meaning) == (_key(label.diagnosis), label.meaning):

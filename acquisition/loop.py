@@ -157,7 +157,7 @@ class MeasurementLoop:
             complete = True
             spectra: Spectra = unit.technique.spectrum(probe.taken, references)
             pending.sample_id = spectra.sample_ids[0] if spectra.sample_ids else None
-            spectrum, arrays = Spectrum.of(spectra, started.id, started.calibrations)
+            spectrum, arrays = Spectrum.of(spectra, started.id, started.calibrations, probe.taken)
             drafts.append(Draft(Kind.SPECTRUM, started.id, spectrum, arrays, number=started.number))
         finally:
             if probe.taken:

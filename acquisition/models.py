@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ..protocol import Instrument, ModelCard, RefusedError, study
-from ..protocol.commands import Done
 from .entries import Kind
-from .journal import Draft, Entry, Journal
+from .journal import Draft, Journal
 from .scorer import Scorer
 
 
@@ -89,12 +88,12 @@ class ModelShelf:
             raise
         return self.find(entry.card.hash)
 
-    def retire(self, command: study.RetireModel) -> Done:
+    def retire(self, command: study.RetireModel) -> study.ModelEntry:
         key = self._in_service(command.model).card.hash
         self._journal.append(Draft(Kind.MODEL_RETIRED, key, command))
         if self._scorer.card is not None and self._scorer.card.hash == key:
             self.load(None)
-        return Done()
+        return self.find(key)
 
     def load(self, key: str | None) -> None:
         """Have the worker score with this model, or with none."""
@@ -134,7 +133,7 @@ class ModelShelf:
 
 
 def model_file(journal: Journal, key: str) -> bytes:
-    entry: Entry = journal.find(Kind.MODEL, subjects=[key])[0]
+    entry = journal.find(Kind.MODEL, subjects=[key])[0]
     return journal.arrays(entry)["file"].tobytes()
 
 

@@ -119,5 +119,7 @@ class Previewer:
                 if error.reason is not Reason.DOSE_LIMIT or probe.stop.wait(0.2):
                     return
             else:
-                self._station.publish(*PreviewSpectrum.of(spectra, None, unit.shelf.ids))
+                self._station.publish(
+                    *PreviewSpectrum.of(spectra, None, unit.shelf.ids, probe.taken)
+                )
             probe.stop.wait(began_s + PREVIEW_PERIOD_S - time.monotonic())

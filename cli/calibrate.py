@@ -9,7 +9,7 @@ import click
 
 from .calibrate_fit import fit
 from .options import NEW_FILE
-from .output import data_dir_option, json_option, note, print_json, print_table
+from .output import data_dir_option, json_option, note, print_json, print_table, write_report
 
 if TYPE_CHECKING:
     from ..calibration import CalibrationRecord
@@ -131,7 +131,7 @@ def calibration_html(data_dir: Path | None, record_id: str | None = None) -> str
 @json_option
 def report(record_id: str | None, out: Path, data_dir: Path | None, as_json: bool) -> None:
     """Write the report of a stored calibration, by default the newest."""
-    _write(calibration_html(data_dir, record_id), out, as_json)
+    write_report(calibration_html(data_dir, record_id), out, as_json)
 
 
 @calibrate.command()
@@ -142,15 +142,4 @@ def trend(out: Path, data_dir: Path | None, as_json: bool) -> None:
     """Plot the daily checks against their limits."""
     from ..calibration.trend import trend_report
 
-    _write(trend_report(_stored(data_dir)), out, as_json)
-
-
-def _write(html: str, out: Path, as_json: bool) -> None:
-    from ..spectra import atomic_path
-
-    with atomic_path(out) as scratch:
-        scratch.write_text(html, encoding="utf-8")
-    if as_json:
-        print_json({"report": out})
-    else:
-        click.echo(f"Wrote {out}")
+    write_report(trend_report(_stored(data_dir)), out, as_json)

@@ -104,9 +104,10 @@ def shutdown(data_dir: Path | None, as_json: bool) -> None:
     from ..protocol import Client
 
     with Client(data_dir) as client:
+        local = not client.is_remote
         client.shutdown()
     give_up = time.monotonic() + 15
-    while client.path.name == "connection.json" and client.path.exists():
+    while local and client.path.exists():
         if time.monotonic() > give_up:
             raise click.ClickException("The light is off, but the daemon has not ended. Kill it.")
         time.sleep(0.02)

@@ -65,6 +65,14 @@ class Margent(click.Group):
             raise click.ClickException(
                 f"{place}{error.strerror or error}. Check the path, its permissions and free space."
             ) from error
+        except ValueError as error:
+            from pydantic import ValidationError
+
+            from ..spectra import explain
+
+            if not isinstance(error, ValidationError):
+                raise
+            raise click.ClickException(f"{explain(error)}.") from error  # an option's value
 
 
 @click.group(cls=Margent, context_settings={"help_option_names": ["-h", "--help"]})

@@ -52,6 +52,17 @@ def _cell(value: object) -> str:
     return text if text.isprintable() else ascii(text)[1:-1]
 
 
+def write_report(html: str, out: Path, as_json: bool) -> None:
+    from ..spectra import atomic_path
+
+    with atomic_path(out) as scratch:
+        scratch.write_text(html, encoding="utf-8")
+    if as_json:
+        print_json({"report": out})
+    else:
+        click.echo(f"Wrote {out}")
+
+
 def note(text: str) -> None:
     """A remark beside the result. It goes to standard error, so JSON stays clean."""
     click.echo(text, err=True)

@@ -55,6 +55,11 @@ class Client:
             self._socket.close()
         self._socket = None
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether the connection file came from `margent grant`, not from a daemon here."""
+        return self.path.exists() and Connection.load(self.path).run_id is None
+
     def status(self) -> commands.Status:
         return self.ask(commands.GetStatus(), commands.Status)
 

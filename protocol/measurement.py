@@ -1,16 +1,18 @@
 """A measurement as users see it, and its spectrum."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints
 
 from ..spectra import Record
-from .instrument import Modality
+from .instrument import Exposure, Modality
 from .outcomes import Outcome, Reason
 from .wire import Arrays, Message
 
 if TYPE_CHECKING:
     from ..spectra import Spectra
+    from .frames import Frames
 
 Code = Annotated[
     str,
@@ -43,7 +45,7 @@ class Site(Place):
 class Label(Record):
     """The pathologist's word on one site."""
 
-    diagnosis: Code
+    diagnosis: Text
     meaning: Literal["tumour", "non-tumour", "excluded"]
 
 
@@ -102,10 +104,15 @@ class Spectrum(Message):
     corrections: tuple[str, ...] | None
     simulated: bool
     calibrations: dict[str, str] = Field(default_factory=dict)
+    exposures: tuple[Exposure, ...] = ()
 
     @classmethod
     def of(
-        cls, spectra: "Spectra", measurement: str | None, calibrations: dict[str, str]
+        cls,
+        spectra: "Spectra",
+        measurement: str | None,
+        calibrations: dict[str, str],
+        taken: Sequence["Frames"],
     ) -> tuple[Self, Arrays]:
         body = cls(
             measurement=measurement,
@@ -115,6 +122,7 @@ class Spectrum(Message):
             corrections=spectra.corrections,
             simulated=spectra.simulated,
             calibrations=calibrations,
+            exposures=tuple(frames.exposure for frames in taken),
         )
         return body, {"x": spectra.x, "y": spectra.y[0]}
 

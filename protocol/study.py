@@ -173,7 +173,7 @@ class ImportLabels(Command):
     """All or nothing. Always answered with `label-report`."""
 
     rows: tuple[LabelRow, ...] = Field(max_length=MAX_LABEL_ROWS)
-    meanings: dict[Code, Literal["tumour", "non-tumour", "excluded"]] = Field(default_factory=dict)
+    meanings: dict[Text, Literal["tumour", "non-tumour", "excluded"]] = Field(default_factory=dict)
     """What detailed diagnoses mean. Those given in earlier imports are remembered."""
     amend: bool = False
     """Allow a row to replace a different stored label, which stays in the journal."""
