@@ -117,14 +117,15 @@ class LaserTune:
             )
 
     def tune(self, wavenumber_cm1: float) -> None:
-        """Go to a wavenumber and stay lit. It pulses on the way, so the lock-in keeps its lock."""
+        """Go to a wavenumber and stay lit. Once lit it stays so on the way, keeping the lock."""
         tuned_s = self._clock.now_s() + self.settings.tuning_s
         reply = self._call(
             "MoveTune",
             f"<q:WaveNumber>{float(wavenumber_cm1)!r}</q:WaveNumber>",
             ' duringTransition="LaserOn"',
         )
-        reached_cm1 = self._field(reply, "WaveNumber", float)
+        reached = reply.findtext(".//{*}WaveNumber", str(wavenumber_cm1))  # it need not say
+        reached_cm1 = self._parse(float, reached, "WaveNumber")
         if not abs(reached_cm1 - wavenumber_cm1) <= _TUNING_TOLERANCE_CM1:
             raise self.error(
                 Reason.DEVICE_FAULT,

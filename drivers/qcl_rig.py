@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import wait
 from contextlib import suppress
 from threading import Event
 from typing import Literal
@@ -72,7 +71,8 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
         laser = in_background(self._laser.connect)
         shutter = in_background(self._shutter.connect)
         lock_in = in_background(self._lock_in.connect)
-        wait([laser, shutter, lock_in])
+        for job in (laser, shutter, lock_in):
+            job.exception()  # each gets its chance to go dark before any failure is raised
         self._identify(laser.result(), shutter.result(), lock_in.result())
         self._connected, self._may_be_lit = True, False
 
@@ -149,7 +149,6 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
                 halt.raise_if_set()  # a stop breaks the lock, and may make the laser refuse a step
             raise
         self._darken()
-        self._shutter.shut()
         return self.to_frames(exposure, readings, dark)
 
     def make_safe(self) -> None:

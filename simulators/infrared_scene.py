@@ -8,7 +8,7 @@ from ..drivers import Clock
 from ..spectra import InputError
 from .physics import infrared_optics as optics
 from .physics.bands import generator
-from .physics.infrared_samples import STANDARDS, X_CM1, Array, transmittance
+from .physics.infrared_samples import STANDARDS, X_CM1, Array, Tip, transmittance
 from .samples import Sample, Tissue
 from .timeline import Timeline
 
@@ -20,15 +20,6 @@ _QCL_FULL_V = 0.08
 _QCL_REFERENCE_V = 6.0
 _QCL_NOISE_V = 6e-6
 _UNBALANCED_AIR = 0.02
-
-
-class Tip(NamedTuple):
-    sample: Sample
-    residue: Tissue | None = None
-
-    @property
-    def ambient_light(self) -> float:
-        return self.sample.ambient_light if isinstance(self.sample, Tissue) else 0.0
 
 
 class InfraredScene:
@@ -80,7 +71,7 @@ class FtirScene(InfraredScene):
             ((until_s - from_s) / (end_s - start_s), tip)
             for from_s, until_s, tip in self.tip.spans(start_s, end_s)
         ]
-        through = sum(share * transmittance(*tip) for share, tip in spans)
+        through = sum(share * transmittance(tip) for share, tip in spans)
         vapour, co2, source = self._wander(0.02)
         air = np.exp(-np.log(10) * (vapour * optics.vapour_au() + co2 * optics.co2_au()))
         light = (
@@ -128,7 +119,7 @@ class QclScene(InfraredScene):
     def signal_v(self, light: Light, time_s: float) -> float:
         """At the detector behind the probe, with the shutter open."""
         true_cm1 = light.true_cm1
-        through = _at(true_cm1, self._fibre) * _at(true_cm1, transmittance(*self.tip.at(time_s)))
+        through = _at(true_cm1, self._fibre) * _at(true_cm1, transmittance(self.tip.at(time_s)))
         air = 10 ** -(_UNBALANCED_AIR * self.humidity * _at(true_cm1, optics.vapour_au()))
         gain = self.gain * optics.detector_gain(self.warmth)
         return _QCL_FULL_V * light.power * through * air * gain

@@ -6,6 +6,7 @@ shape, and no library spectrum is needed.
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from ..gates import Array
 
@@ -66,7 +67,7 @@ def line_shift_cm1(x: Array, beam_au: Array, reference_au: Array) -> float | Non
     return float(best * step_cm1)
 
 
-def _within(x: Array, regions: tuple[tuple[float, float], ...]) -> Array:
+def _within(x: Array, regions: tuple[tuple[float, float], ...]) -> NDArray[np.bool_]:
     return np.any([(x >= low) & (x <= high) for low, high in regions], axis=0)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...protocol import Check, Reason
-from ..gates import Array, at_most, robust_sigma
+from ..gates import SIGNIFICANT, Array, at_most, robust_sigma
 from ..record import CalibrationError
 
 FILM_BANDS_CM1: Mapping[float, float] = {
@@ -28,7 +28,7 @@ ATR_BANDS_CM1: Mapping[float, float] = {
 WINDOW_CM1 = 10.0
 """How far to each side of a band is read; its nearest neighbour is 18 cm-1 away."""
 
-_MIN_HEIGHT_AU = 0.003
+_MIN_HEIGHT_AU = 0.0015
 _FINE_CM1 = 0.02
 
 
@@ -48,13 +48,16 @@ def locate_bands(x: Array, absorbance: Array, bands: Mapping[float, float]) -> l
             "Fewer than two polystyrene bands are covered with points at most 4 cm-1 apart. "
             "Record a wider range, at a finer resolution."
         )
-    found = [_locate(x, absorbance, band, bands[band]) for band in covered]
+    # Fourth differences leave the noise, and little of a band that spans several points.
+    noise_au = robust_sigma(np.diff(absorbance[np.isfinite(absorbance)], 4)) / np.sqrt(70)
+    least_au = max(_MIN_HEIGHT_AU, SIGNIFICANT * noise_au)
+    found = [_locate(x, absorbance, band, bands[band], least_au) for band in covered]
     missing = [band for band, seen in zip(covered, found, strict=True) if seen is None]
     if missing:
         raise CalibrationError(
             f"No polystyrene band near {', '.join(f'{band:g}' for band in missing)} cm-1. Check "
             "that the sample is polystyrene and, on an ATR tip, press it on firmly. If both "
-            f"hold, the axis is more than {WINDOW_CM1 - 2:g} cm-1 out: have it serviced."
+            "hold, the axis is many cm-1 out: have the instrument serviced."
         )
     return [band for band in found if band]
 
@@ -78,7 +81,9 @@ def check_film(x: Array, absorbance: Array, *, atr: bool = False) -> list[Check]
     return axis_findings(locate_bands(x, absorbance, ATR_BANDS_CM1 if atr else FILM_BANDS_CM1))
 
 
-def _locate(x: Array, absorbance: Array, reference: float, tolerance: float) -> Band | None:
+def _locate(
+    x: Array, absorbance: Array, reference: float, tolerance: float, least_au: float
+) -> Band | None:
     from scipy.interpolate import CubicSpline  # slow to import, and no site needs it
 
     near = np.abs(x - reference) <= WINDOW_CM1
@@ -87,11 +92,13 @@ def _locate(x: Array, absorbance: Array, reference: float, tolerance: float) -> 
         return None
     fine = np.arange(x[0], x[-1], _FINE_CM1)
     curve = CubicSpline(x, y)(fine)
-    top = int(curve.argmax())
-    left, right = curve[: top + 1].min(), curve[top:].min()
-    # Fourth differences leave the noise and little of a band that spans several points.
-    noise = robust_sigma(np.diff(y, 4)) / np.sqrt(70)
-    if curve[top] - max(left, right) < max(_MIN_HEIGHT_AU, 6 * noise):
+    # The highest point may be the foot of a stronger neighbour, so go by prominence.
+    tops = np.flatnonzero((curve[1:-1] > curve[:-2]) & (curve[1:-1] >= curve[2:])) + 1
+    left, right = np.minimum.accumulate(curve), np.minimum.accumulate(curve[::-1])[::-1]
+    heights = curve[tops] - np.maximum(left, right)[tops]
+    if not tops.size or heights.max() < least_au:
         return None
-    width_cm1 = np.sum(curve > (curve[top] + min(left, right)) / 2) * _FINE_CM1
+    top = tops[heights.argmax()]
+    under = np.flatnonzero(np.r_[True, curve < (curve[top] + curve.min()) / 2, True]) - 1
+    width_cm1 = (under[under > top].min() - under[under < top].max()) * _FINE_CM1
     return Band(reference, tolerance, float(fine[top] - reference), float(width_cm1))

@@ -114,8 +114,8 @@ class LaserTuneEmulator(WebEmulator):
                 return self._status()
             case "MoveTune":
                 dark = call.get("duringTransition") == "LaserOff"
-                steps = [float(each.text or "") for each in call.findall(f"{prefix}WaveNumber")]
-                return "".join(self._tune(step, dark_on_the_way=dark) for step in steps)
+                (step,) = call.findall(f"{prefix}WaveNumber")  # several at once is not emulated
+                return self._tune(float(step.text or ""), dark_on_the_way=dark)
             case "StopLasers":
                 hold = call.findtext(f"{prefix}AndAllPendingForUp", "PT0S")
                 self._stop(float(hold.removeprefix("PT").removesuffix("S")))
@@ -124,7 +124,8 @@ class LaserTuneEmulator(WebEmulator):
 
     def _status(self) -> str:
         firing = self.output.at(self.clock.now_s()) > 0
-        connections = {"HTTPConnections": "1", "DistinctSourceAddresses": "1"}
+        sources = _element("Address", "127.0.0.1")
+        connections = {"HTTPConnections": "1", "DistinctSourceAddresses": sources}
         return _elements(
             {
                 "TextSummary": "Tuned" if firing else "Idle",
@@ -141,7 +142,9 @@ class LaserTuneEmulator(WebEmulator):
             now_s = self.clock.now_s()
             if self.power_state != "ReadyToFire" or now_s < self._refuses_until_s:
                 raise _SoapFaultError("Laser operations are not allowed now")
-            self.output.set(now_s, float(not dark_on_the_way))
+            if dark_on_the_way:
+                self.output.set(now_s, 0.0)
+                self.light.set(now_s, None)
             self.output.set(now_s + TUNING_S, 1.0)
             self.light.set(now_s + TUNING_S, self.scene.tune(wavenumber_cm1))
         self.clock.wait(now_s + TUNING_S - self.clock.now_s(), self.closing)

@@ -1,6 +1,7 @@
 """What an ATR tip sees: water first, then the tissue's own bands, within a micrometre or two."""
 
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,19 +84,39 @@ _AMOUNTS = {
 _VARIABILITY = np.array([0.2, 0.5, 1.3, 1.0, 1.3, 1.3])
 
 
+class Tip(NamedTuple):
+    sample: Sample
+    residue: Tissue | None = None
+    """The tissue that it last touched, unless it has been wiped since."""
+
+    @property
+    def ambient_light(self) -> float:
+        return self.sample.ambient_light if isinstance(self.sample, Tissue) else 0.0
+
+
+@cache
+def _shapes(name: str) -> Array:
+    """(bands, points)."""
+    wings = 0.1 if name == "water" else 0.4
+    return np.array([profile(X_CM1, [band], wings) for band in _BANDS[name]])
+
+
 @cache
 def _substance(name: str) -> Array:
-    return profile(X_CM1, _BANDS[name], lorentzian=0.1 if name == "water" else 0.4)
+    return _shapes(name).sum(axis=0)
 
 
 def _tissue(tissue: Tissue) -> Array:
-    amounts = np.array(list(_AMOUNTS.values())) @ [
-        1 - tissue.tumour_fraction,
-        tissue.tumour_fraction,
-    ]
+    shares = 1 - tissue.tumour_fraction, tissue.tumour_fraction
     factors = variation(tissue, "infrared", len(_AMOUNTS), patient_sd=0.11, site_sd=0.08)
-    amounts *= factors**_VARIABILITY
-    total = (amounts[:, None] * [_substance(name) for name in _AMOUNTS]).sum(axis=0)
+    amounts = np.array(list(_AMOUNTS.values())) @ shares * factors**_VARIABILITY
+    shapes = [_shapes(name) for name in _AMOUNTS]
+    counts = [len(bands) for bands in shapes]
+    # No two people's proteins or fats are quite alike, so each band also varies on its own.
+    heights = variation(tissue, "infrared bands", sum(counts), patient_sd=0.04, site_sd=0.03)
+    heights[: counts[0]] = 1  # water is water
+    parts = np.split(heights * np.repeat(amounts, counts), np.cumsum(counts)[:-1])
+    total = np.sum([part @ bands for part, bands in zip(parts, shapes, strict=True)], axis=0)
     covers = (
         (tissue.char, _substance("char") + 0.3 * _substance("protein")),
         (tissue.blood, 0.78 * _substance("water") + _substance("haemoglobin")),
@@ -114,8 +135,9 @@ def _contact(tissue: Tissue) -> Array:
 
 
 @lru_cache(maxsize=16)
-def transmittance(sample: Sample, residue: Tissue | None) -> Array:
-    """Of the tip, on `X_CM1`. `residue` is the tissue that it last touched, unless wiped since."""
+def transmittance(tip: Tip) -> Array:
+    """On `X_CM1`."""
+    sample, residue = tip
     if isinstance(sample, Tissue):
         absorbance = _tissue(sample) * _contact(sample)
     else:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from margent.calibration import CalibrationError
 from margent.protocol import NoResultError, Reason
 from margent.simulators import BenchProbe, Tissue, cohort
-from margent.simulators.physics.infrared_samples import X_CM1, transmittance
+from margent.simulators.physics.infrared_samples import X_CM1, Tip, transmittance
 
 TUMOUR = Tissue(tumour_fraction=1)
 
@@ -28,7 +28,7 @@ def failures(record):
 
 
 def true_absorbance(tissue, x):
-    return np.interp(x, X_CM1, -np.log10(transmittance(tissue, None)))
+    return np.interp(x, X_CM1, -np.log10(transmittance(Tip(tissue))))
 
 
 def error_au(spectrum, tissue):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from brukeropus import read_opus
 from scipy.interpolate import CubicSpline
 
 from margent.calibration import CalibrationError
@@ -63,12 +64,29 @@ def test_real_vapour_lines_give_the_drift(empty_beam, shift_cm1):
     assert atmosphere.line_shift_cm1(x, moved, loss_au) == pytest.approx(shift_cm1, abs=0.15)
 
 
-def test_real_vapour_is_subtracted_and_real_bands_are_kept(reference_data, polystyrene):
-    beam = read(reference_data / "calibration/ftir-atmosphere/background_bruker.0")
-    kept = (beam.x >= 900) & (beam.x <= 4000)
-    x, loss_au = beam.x[kept], -np.log10(beam.y[0, kept].astype(float))
-    sample = np.interp(x, *polystyrene("atr.0"))
-    vapour = atmosphere.vapour_spectrum(x, loss_au)
-    assert vapour[abs(x - 1653.3).argmin()] == pytest.approx(0.043, rel=0.25)
-    (dry,), _ = atmosphere.remove_vapour(x, (sample + 0.5 * vapour)[None], vapour)
-    assert np.abs(dry - sample).max() < 0.1 * (0.5 * vapour).max()
+def test_the_vapour_left_in_a_real_atr_spectrum_is_removed_and_its_bands_are_kept(reference_data):
+    file = read_opus(str(reference_data / "calibration/ftir-polystyrene/atr.0"))
+    x = np.sort(file.sm.x[(file.sm.x >= 900) & (file.sm.x <= 4000)])
+    sample_au, empty_au = (
+        -np.log10(np.interp(x, beam.x[::-1], beam.y[::-1])) for beam in (file.sm, file.rf)
+    )
+    vapour = atmosphere.vapour_spectrum(x, empty_au)
+    assert vapour[abs(x - 1652.8).argmin()] == pytest.approx(0.326, rel=0.1)
+    wet = sample_au - empty_au
+    (dry,), _ = atmosphere.remove_vapour(x, wet[None], vapour)
+    assert atmosphere.leftover_lines_au(x, dry) < atmosphere.leftover_lines_au(x, wet) / 3
+    for band in (1492.8, 1601.2):
+        at = abs(x - band).argmin()
+        assert dry[at] == pytest.approx(wet[at], rel=0.02)
+
+
+def test_the_command_passes_the_film_and_refuses_it_shifted(
+    margent, reference_data, polystyrene, tmp_path
+):
+    film = reference_data / "calibration/ftir-polystyrene/film.spc"
+    assert margent.json("calibrate", "film", film)["passed"]
+    x, absorbance = polystyrene("film.spc")
+    shifted = tmp_path / "shifted.csv"
+    header = "wavenumber,absorbance"
+    np.savetxt(shifted, np.c_[x + 3, absorbance], delimiter=",", header=header, comments="")
+    assert "axis has drifted" in margent.refusal("calibrate", "film", shifted)
