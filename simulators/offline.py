@@ -152,6 +152,9 @@ class OfflineRig:
         measured: list[tuple[str, Tissue, Spectra]] = []
         refused = {}
         for done, tissue in enumerate(tissues, start=1):
+            if done > 1 and tissue.patient != tissues[done - 2].patient:
+                # As in real use. A model trained on one background would learn its noise.
+                self.references.pop("background", None)
             site = f"sim-{tissue.patient}-{tissue.site}"
             try:
                 measured.append((site, tissue, self.measure(tissue, recipe, wavenumbers_cm1)))
