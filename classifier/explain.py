@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..spectra.preprocessing import PeakRatios
+from ..spectra.preprocessing import PeakRatios, is_dense
 from .assignments import assignment
 from .equation import contributions
 from .methods.auto_scorer import EnsembleScorer
@@ -18,7 +18,7 @@ from .scorer import LinearScorer, Scorer
 
 _WINDOWS = 60
 _PAIRS = 150
-_SAME_BAND_CM1 = 15
+_SAME_BAND = 1 / 70  # of the axis, which keeps their labels apart
 
 
 class Feature(NamedTuple):
@@ -44,11 +44,10 @@ def feature(model: Model, column: int) -> Feature:
     )
 
 
-def leaf_call(model: Model, score: float) -> str:
-    """What the thresholds make of a leaf."""
-    if score > model.band.high:
-        return "tumour"
-    return "non-tumour" if score < model.band.low else "uncertain"
+def leaf_call(tree: TreeScorer, node: int) -> str:
+    if not tree.splits.size:
+        return "uncertain"
+    return "tumour" if tree.is_tumour[node] else "non-tumour"
 
 
 def tree_rules(model: Model, tree: TreeScorer) -> str:
@@ -61,10 +60,8 @@ def tree_rules(model: Model, tree: TreeScorer) -> str:
             left, right = tree.children[node]
             if left == LEAF:
                 other, tumour = tree.counts[node]
-                yield (
-                    f"{'  ' * depth}{leaf_call(model, tree.score[node])} (score "
-                    f"{tree.score[node]:+.2f}; trained on {tumour} tumour, {other} non-tumour)"
-                )
+                trained = f"trained on {tumour} tumour, {other} non-tumour"
+                yield f"{'  ' * depth}{leaf_call(tree, node)} ({trained})"
             else:
                 name, band = feature(model, tree.column[node])
                 test = f"if {name} <= {tree.threshold[node]:.4g}:" + (f"  [{band}]" if band else "")
@@ -77,10 +74,12 @@ def settings(model: Model) -> list[str]:
     """What tuning chose, as sentences."""
     match model.scorer:
         case TreeScorer() as tree:
-            kept, grown = (tree.children[:, 0] == LEAF).sum(), int(tree.pruning[0, 1])
+            kept, grown = tree.splits.size + 1, int(tree.pruning[0, 1])
             return [
                 f"The t-test kept {tree.peaks.size} features. The one-standard-error rule pruned "
-                f"the tree from {grown} leaves to {kept}."
+                f"the tree from {grown} leaves to {kept}.",
+                "The rules give the sign of the score. A spectrum that lies too near a leaf with "
+                "the other call is uncertain.",
             ]
         case KernelScorer() as svm:
             return [
@@ -108,10 +107,8 @@ def contribution_spectrum(scorer: Scorer, tumour: NDArray, other: NDArray) -> ND
     if isinstance(scorer, LinearScorer):
         means = (rows.mean(axis=0, dtype=np.float64) for rows in (tumour, other))
         return contributions(scorer, *means)
-    random, points = np.random.default_rng(0), tumour.shape[1]
-    count = points if points <= 2 * _WINDOWS else _WINDOWS
-    knots = np.linspace(0, points - 1, count)
-    windows = np.array([np.interp(np.arange(points), knots, unit) for unit in np.eye(count)])
+    random, windows = np.random.default_rng(0), _windows(scorer, tumour.shape[1])
+    count = len(windows)
     credit = np.zeros(count)
     ends, starts = (np.resize(random.permutation(len(rows)), _PAIRS) for rows in (tumour, other))
     for start, end in zip(other[starts], tumour[ends], strict=True):
@@ -121,11 +118,24 @@ def contribution_spectrum(scorer: Scorer, tumour: NDArray, other: NDArray) -> ND
     return (credit / windows.sum(axis=1)) @ windows
 
 
+def _windows(scorer: Scorer, points: int) -> NDArray[np.float64]:
+    """(windows, points), which add up to 1 at every point that the scorer reads."""
+    if isinstance(scorer, TreeScorer):
+        return (np.unique(scorer.column[scorer.splits])[:, None] == np.arange(points)) * 1.0
+    count = points if points <= 2 * _WINDOWS else _WINDOWS
+    knots = np.linspace(0, points - 1, count)
+    return np.array([np.interp(np.arange(points), knots, unit) for unit in np.eye(count)])
+
+
 def strongest(model: Model, shares: NDArray, count: int = 8) -> list[int]:
     """The features that contribute most either way, one to a band."""
-    x, chosen = model.chain.x, []
-    for column in np.argsort(-np.abs(shares))[: np.count_nonzero(shares)]:
-        if ratios(model) or (np.abs(x[chosen] - x[column]) > _SAME_BAND_CM1).all():
+    x, chosen, size = model.chain.x, [], np.abs(shares)
+    dense = not ratios(model) and is_dense(x)
+    if dense:  # only the tops of lobes
+        padded = np.pad(size, 1)
+        size = np.where((size >= padded[:-2]) & (size >= padded[2:]), size, 0)
+    for column in np.argsort(-size)[: np.count_nonzero(size)]:
+        if not dense or (np.abs(x[chosen] - x[column]) > np.ptp(x) * _SAME_BAND).all():
             chosen.append(int(column))
         if len(chosen) == count:
             break

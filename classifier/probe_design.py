@@ -84,7 +84,7 @@ class ProbeDesign:
 def design_probe(
     study: Study,
     *,
-    points: int = 20,
+    points: int = 32,
     laser_cm1: tuple[float, float] = LASER_CM1,
     window_cm1: float = 200,
     jobs: int = -1,

@@ -11,7 +11,7 @@ from . import explain, report_figures
 from .decision import REASONS
 from .evaluate import Comparison
 from .methods.kernel_scorer import KernelScorer
-from .methods.tree_scorer import LEAF, TreeScorer
+from .methods.tree_scorer import TreeScorer
 from .model import Model
 from .scorer import LinearScorer
 from .study import Study
@@ -65,7 +65,7 @@ def _refusals(validation: Validation) -> dict[str, Counter]:
 
 
 def _tree(model: Model, tree: TreeScorer) -> dict[str, Any]:
-    used = Counter(tree.column[tree.children[:, 0] != LEAF].tolist())
+    used = Counter(tree.column[tree.splits].tolist())
     drawable = used.total() < report_figures.MAX_LEAVES_DRAWN
     ranked = zip(tree.peaks.tolist(), tree.p_values, tree.importance, strict=True)
     return {

@@ -123,7 +123,7 @@ def means_and_contributions(
 
 def tree_drawing(model: Model, tree: TreeScorer) -> Figure:
     """The root is at the left, so that a leaf needs only one line of height."""
-    count = len(tree.score)
+    count = len(tree.children)
     depth, row, leaves, pending = np.zeros(count), np.zeros(count), 0, [0]
     while pending:
         node = pending.pop()
@@ -132,25 +132,24 @@ def tree_drawing(model: Model, tree: TreeScorer) -> Figure:
         else:
             depth[tree.children[node]] = depth[node] + 1
             pending += list(tree.children[node, ::-1])
-    splits = np.flatnonzero(tree.children[:, 0] != LEAF)
-    for node in splits[::-1]:
+    for node in tree.splits[::-1]:
         row[node] = row[tree.children[node]].mean()
 
     figure = new_figure(max(8, 1.3 * (depth.max() + 1)), 0.4 + 0.55 * leaves)
     axes = figure.subplots()
     axes.set(xlim=(-0.5, depth.max() + 0.5), ylim=(leaves - 0.4, -0.6))
     axes.set_axis_off()
-    for node in splits:
+    for node in tree.splits:
         for child, answer in zip(tree.children[node], ("yes", "no"), strict=True):
             path = depth[[node, node, child]], row[[node, child, child]]
             axes.plot(*path, color=NEUTRAL_COLOUR, linewidth=1)
             axes.text(depth[node] + 0.42, row[child], answer, fontsize=8, va="bottom", ha="center")
     for node in range(count):
-        if node in splits:
+        if node in tree.splits:
             name = explain.feature(model, tree.column[node]).name
             text, colour = f"{name}\n$\\leq$ {tree.threshold[node]:.3g}", NEUTRAL_COLOUR
         else:
-            call = explain.leaf_call(model, tree.score[node])
+            call = explain.leaf_call(tree, node)
             text, colour = (
                 f"{call}\n{tree.counts[node, 1]} : {tree.counts[node, 0]}",
                 _COLOURS[call],
@@ -167,7 +166,7 @@ def pruning_curve(tree: TreeScorer) -> Figure:
     axes.errorbar(leaves, cost, error, fmt="o-", color="black", markersize=3, linewidth=1)
     limit = (cost + error)[cost.argmin()]
     axes.axhline(limit, color=NEUTRAL_COLOUR, linestyle=":", label="least + 1 standard error")
-    axes.axvline((tree.children[:, 0] == LEAF).sum(), color=TUMOUR_COLOUR, label="chosen")
+    axes.axvline(tree.splits.size + 1, color=TUMOUR_COLOUR, label="chosen")
     axes.set(xlabel="Leaves", ylabel="Held-out balanced error")
     axes.legend(frameon=False, ncols=2, fontsize=9)
     return figure

@@ -12,7 +12,7 @@ from .train import _range, load_study, study_options
 
 @click.command("design-probe")
 @study_options
-@click.option("--points", default=20, show_default=True, help="Wavenumbers in the scan list.")
+@click.option("--points", default=32, show_default=True, help="Wavenumbers in the scan list.")
 @click.option(
     "--laser",
     "laser_cm1",

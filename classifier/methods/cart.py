@@ -64,12 +64,12 @@ class Cart(BinaryClassifier):
         kept = tree.vanishes_at > self.alpha_
         split = tree.collapses_at[kept] > self.alpha_
         renumbered = np.cumsum(kept) - 1
-        other, tumour = tree.weight[kept].T + 0.5  # so that a small pure leaf is not certain
         return TreeScorer(
             column=peaks[tree.column[kept]],
             threshold=tree.threshold[kept],
+            deviation=X[:, peaks].std(axis=0)[tree.column[kept]],
             children=np.where(split[:, None], renumbered[tree.children[kept]], LEAF),
-            score=np.log(tumour / other).round(9),
+            is_tumour=tree.says_tumour[kept],
             counts=tree.class_totals(X[:, peaks], is_tumour)[kept],
             peaks=peaks[ranking],
             p_values=p_values[ranking],
@@ -113,8 +113,8 @@ class Cart(BinaryClassifier):
         for train, held in inner_folds(is_tumour, patients, self.folds):
             peaks, _, tree = self._grow(X[train], is_tumour[train])
             arrived = tree.class_totals(X[held][:, peaks], is_tumour[held])
-            says_tumour = tree.weight[:, 1] > tree.weight[:, 0] * (1 + 1e-9)
-            wrong += tree.leaves(typical) @ (arrived * np.column_stack([says_tumour, ~says_tumour]))
+            mistaken = np.column_stack([tree.says_tumour, ~tree.says_tumour])
+            wrong += tree.leaves(typical) @ (arrived * mistaken)
             tried += arrived[0]
         tried = np.maximum(tried, 1)
         rate = wrong / tried

@@ -39,6 +39,11 @@ class GrownTree:
         threshold = tree.threshold * scale[column] + origin[column]
         return cls(children, column, threshold, weight, *_weakest_links(children, cost / len(X)))
 
+    @property
+    def says_tumour(self) -> NDArray[np.bool_]:
+        """Each node's call. A tie, to within rounding, goes to tumour."""
+        return self.weight[:, 1] >= self.weight[:, 0] * (1 - 1e-9)
+
     def leaves(self, alphas: NDArray) -> NDArray[np.bool_]:
         """(alphas, nodes): the leaves of the best subtree at each alpha."""
         return (self.collapses_at <= alphas[:, None]) & (alphas[:, None] < self.vanishes_at)

@@ -1,6 +1,7 @@
 """A pruned classification tree, with the record of how it was chosen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +13,21 @@ LEAF = -1
 
 @dataclass(frozen=True, eq=False)
 class TreeScorer(Scorer):
-    """Node 0 is the root. A spectrum goes left where its `column` is at most `threshold`."""
+    """Node 0 is the root. A spectrum goes left where its `column` is at most `threshold`.
+
+    The score's sign is the call of the spectrum's leaf, and its size is the distance to the nearest
+    leaf with the other call. One score per leaf would not do: a threshold would take or leave whole
+    leaves, and could not hold an error rate from one tree to the next.
+    """
 
     column: NDArray[np.intp]
     threshold: NDArray[np.float64]
+    deviation: NDArray[np.float64]
+    """Of each node's column in training: the unit of distance."""
     children: NDArray[np.intp]
-    """(nodes, 2): left and right, both LEAF at a leaf."""
-    score: NDArray[np.float64]
-    """Log odds of tumour among the node's training spectra, with classes weighed alike."""
+    """(nodes, 2): left and right, both LEAF at a leaf. They come after their parent."""
+    is_tumour: NDArray[np.bool_]
+    """Each node's call, with the classes weighed alike."""
     counts: NDArray[np.intp]
     """(nodes, 2): training spectra that are not tumour, and that are."""
     peaks: NDArray[np.intp]
@@ -30,14 +38,29 @@ class TreeScorer(Scorer):
     pruning: NDArray[np.float64]
     """(subtrees, 4): alpha, leaves, held-out cost and its standard error."""
 
+    @cached_property
+    def splits(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.children[:, 0] != LEAF)
+
+    @cached_property
+    def _boxes(self) -> tuple[NDArray, NDArray, list[tuple[int, NDArray, NDArray]]]:
+        """The columns in use, their units, and each leaf's call and bounds in those units."""
+        columns, first = np.unique(self.column[self.splits], return_index=True)
+        units = self.deviation[self.splits[first]]
+        low, high = (np.full((len(self.children), columns.size), end) for end in (-np.inf, np.inf))
+        for node in self.splits:
+            pair, at = self.children[node], np.searchsorted(columns, self.column[node])
+            low[pair], high[pair] = low[node], high[node]
+            high[pair[0], at] = low[pair[1], at] = self.threshold[node] / units[at]
+        leaves = np.flatnonzero(self.children[:, 0] == LEAF)
+        return columns, units, [(int(self.is_tumour[n]), low[n], high[n]) for n in leaves]
+
     def __call__(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
-        node, moving = np.zeros(len(features), dtype=np.intp), np.arange(len(features))
-        for _ in range(len(self.score)):  # bounded, so that a damaged file cannot loop for ever
-            moving = moving[self.children[node[moving], 0] != LEAF]
-            if not moving.size:
-                break
-            at = node[moving]
-            right = features[moving, self.column[at]] > self.threshold[at]
-            node[moving] = self.children[at, right.astype(np.intp)]
-        # NaN fails every comparison, which would send it down the left to a confident leaf.
-        return np.where(np.isfinite(features[:, self.peaks]).all(axis=1), self.score[node], np.nan)
+        if self.is_tumour.all() or not self.is_tumour.any():  # pruned to its root: it knows nothing
+            return np.zeros(len(features))
+        columns, units, leaves = self._boxes
+        z, nearest = features[:, columns] / units, np.full((2, len(features)), np.inf)
+        for call, low, high in leaves:
+            outside = z - np.clip(z, low, high)
+            np.minimum(nearest[call], (outside * outside).sum(axis=1), out=nearest[call])
+        return np.sqrt(nearest[0]) - np.sqrt(nearest[1])
