@@ -91,7 +91,19 @@ def merit(scores: NDArray, is_tumour: NDArray) -> NDArray[np.float64]:
     ranks = rankdata(scores, axis=-1)[..., tumour].mean(axis=-1)
     auc = (ranks - (positives + 1) / 2) / negatives
     accuracy = ((scores > 0) == tumour) @ class_weights(tumour) / tumour.size
-    return (auc + accuracy) / 2
+    # Where several settings make no error, the one that parts the classes most cleanly wins.
+    gap = scores[..., tumour].mean(axis=-1) - scores[..., ~tumour].mean(axis=-1)
+    return (auc + accuracy) / 2 + 1e-6 * gap / np.maximum(scores.std(axis=-1), 1e-300)
+
+
+def unit_of(scores: NDArray) -> float:
+    """The RMS of held-out `scores`, by which a tuned estimator divides its own.
+
+    Each setting gives scores of another size, and folds may choose different settings. Without a
+    common unit, thresholds from the folds would not suit the final model.
+    """
+    scored = scores[np.isfinite(scores)]
+    return float(np.sqrt(np.mean(scored**2))) if scored.any() else 1.0
 
 
 def positive_values(name: str, values: ArrayLike) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...protocol import Modality
 from ...spectra.preprocessing import Crop, Snv, Step, is_dense
 from ..method import Method
-from .base import BinaryClassifier, at_most, merit, positive_values
+from .base import BinaryClassifier, at_most, merit, positive_values, unit_of
 from .hyperplane_scorer import HyperplaneScorer, contrast, hyperplane_distance, neighbour_products
 from .kernel_scorer import squared_norms
 from .paper_steps import smoothed
@@ -25,7 +25,8 @@ class Hknn(BinaryClassifier):
     `neighbours` (k) and `regularisation` (lambda) are each a number, or several to choose from by
     leaving one patient out. k is capped by the smaller class, and lambda defaults to multiples of
     the weighted variance. The larger class has nearer neighbours, so `balance` moves the zero to
-    midway between the held-out class means; without it the call is the paper's.
+    midway between the held-out class means, and scales by their RMS; without it, the call is the
+    paper's.
 
     After fitting: `weights_`, `neighbours_` and `regularisation_`.
     """
@@ -54,7 +55,7 @@ class Hknn(BinaryClassifier):
 
         sizes = [np.bincount(patients[members]) for members in (is_tumour, ~is_tumour)]
         left = min(size.sum() - size.max() for size in sizes)  # once any one patient is held out
-        count, penalty, offset = counts[0], penalties[0], 0.0
+        count, penalty, offset, unit = counts[0], penalties[0], 0.0, 1.0
         if left:
             settings = list(product(counts, penalties))
             queries = at_most(_TUNING_QUERIES, is_tumour)
@@ -64,6 +65,7 @@ class Hknn(BinaryClassifier):
             offsets = middles * self.balance
             best = merit(scores - offsets[:, None], tumour).argmax()
             (count, penalty), offset = settings[best], offsets[best]
+            unit = unit_of(scores[best] - offset) if self.balance else 1.0
         self.neighbours_ = int(min(count, *(size.sum() for size in sizes)))
         self.regularisation_ = float(penalty)
         return HyperplaneScorer(
@@ -74,6 +76,7 @@ class Hknn(BinaryClassifier):
             neighbours=self.neighbours_,
             regularisation=self.regularisation_,
             offset=float(offset),
+            unit=unit,
         )
 
 

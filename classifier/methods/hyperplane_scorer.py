@@ -67,6 +67,7 @@ class HyperplaneScorer(Scorer):
     neighbours: int
     regularisation: float
     offset: float
+    unit: float
 
     @cached_property
     def _classes(self) -> list[tuple[NDArray, NDArray]]:
@@ -83,4 +84,4 @@ class HyperplaneScorer(Scorer):
         ]
 
     def __call__(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
-        return contrast(*self.distances(features)) - self.offset
+        return (contrast(*self.distances(features)) - self.offset) / self.unit

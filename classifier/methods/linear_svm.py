@@ -1,13 +1,22 @@
 """The liver paper's method: a linear SVM on standardised channels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..method import Method
 from ..scorer import LinearScorer
-from .base import BinaryClassifier, at_most, class_weights, inner_folds, merit, positive_values
+from .base import (
+    BinaryClassifier,
+    at_most,
+    class_weights,
+    inner_folds,
+    merit,
+    positive_values,
+    unit_of,
+)
 from .linear_solver import fit_linear_svm
 from .paper_steps import normalised
 
@@ -18,7 +27,7 @@ class LinearSvm(BinaryClassifier):
     """LinearSVC's squared-hinge objective on standardised channels, with classes weighed alike.
 
     `c` is a number, or several to choose from in `folds` patient folds. After fitting, `c_` is
-    the choice and `export()` the decision equation.
+    the choice and `export()` the decision equation, which tuning has divided by `unit_`.
     """
 
     def __init__(
@@ -29,13 +38,16 @@ class LinearSvm(BinaryClassifier):
 
     def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> LinearScorer:
         costs = np.sort(positive_values("c", self.c))
-        self.c_ = float(costs[0])
+        self.c_, self.unit_ = float(costs[0]), 1.0
         if costs.size > 1:
             sample = at_most(_TUNING_ROWS, is_tumour)
             scores = self._held_out(X[sample], is_tumour[sample], patients[sample], costs)
+            best = merit(scores, is_tumour[sample]).argmax()
             # The loss is a sum over rows, so the same balance needs less c when there are more.
-            self.c_ = float(costs[merit(scores, is_tumour[sample]).argmax()]) * sample.size / len(X)
-        return fit_linear_svm(X, is_tumour, c=self.c_, weights=class_weights(is_tumour))
+            self.c_ = float(costs[best]) * sample.size / len(X)
+            self.unit_ = unit_of(scores[best])
+        fitted = fit_linear_svm(X, is_tumour, c=self.c_, weights=class_weights(is_tumour))
+        return replace(fitted, beta=fitted.beta / self.unit_, bias=fitted.bias / self.unit_)
 
     def _held_out(
         self, X: NDArray, is_tumour: NDArray, patients: NDArray, costs: NDArray

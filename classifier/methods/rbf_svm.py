@@ -10,7 +10,15 @@ from ...spectra import InputError
 from ...spectra.preprocessing import Bridge, Snv, Step, is_dense
 from ..method import Method
 from . import smo
-from .base import BinaryClassifier, at_most, class_weights, inner_folds, merit, positive_values
+from .base import (
+    BinaryClassifier,
+    at_most,
+    class_weights,
+    inner_folds,
+    merit,
+    positive_values,
+    unit_of,
+)
 from .kernel_scorer import KernelScorer, squared_distances, squared_norms
 from .paper_steps import smoothed
 
@@ -48,8 +56,8 @@ class RbfSvm(BinaryClassifier):
     rows, and to 5 beyond. Rows that lie far from their class in more than `outlier_share` of the
     half-means `draws` are left out of the fit; 1 keeps every row.
 
-    After fitting: `c_`, `sigma_`, `outlier_scores_`, and `held_out_`, the tuning scores as
-    (widths, cs, rows).
+    After fitting: `c_`, `sigma_`, `outlier_scores_`; `held_out_`, the tuning scores as
+    (widths, cs, rows); and `unit_`, by which tuning has divided the SVM's decision values.
     """
 
     def __init__(
@@ -84,7 +92,7 @@ class RbfSvm(BinaryClassifier):
         rows -= centre
         sigmas = widths * (2 * squared_norms(rows).mean() or 1.0)
 
-        best = (0, 0)
+        best, self.unit_ = (0, 0), 1.0
         if sigmas.size * costs.size > 1:
             sample = at_most(_TUNING_ROWS, is_tumour)
             count = self.folds or (sample.size if sample.size <= _LEAVE_ONE_OUT_ROWS else 5)
@@ -92,6 +100,7 @@ class RbfSvm(BinaryClassifier):
             self.held_out_ = _grid(rows[sample], is_tumour[sample], folds, sigmas, costs)
             merits = merit(self.held_out_, is_tumour[sample])
             best = np.unravel_index(merits.argmax(), merits.shape)
+            self.unit_ = unit_of(self.held_out_[best])
         self.sigma_, self.c_ = float(sigmas[best[0]]), float(costs[best[1]])
 
         kernel = _distances(rows)
@@ -102,8 +111,8 @@ class RbfSvm(BinaryClassifier):
         return KernelScorer(
             centre=centre,
             support=rows[support],
-            dual=(alpha * sign)[support],
-            bias=bias,
+            dual=(alpha * sign)[support] / self.unit_,
+            bias=bias / self.unit_,
             sigma=self.sigma_,
             c=self.c_,
             outlier_scores=self.outlier_scores_,

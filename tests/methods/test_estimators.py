@@ -45,6 +45,21 @@ def test_nan_never_gets_a_score(estimator, clouds):
     assert np.isnan(scorer(np.full((1, 4), np.nan))).all()
 
 
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *(LinearSvm(c=(c, 2 * c)) for c in (1e-5, 1)),
+        *(RbfSvm(c=(c, 2 * c), width=16) for c in (1, 500)),
+        *(Hknn(regularisation=penalty) for penalty in (1e-3, 100)),
+    ],
+    ids=repr,
+)
+def test_scores_have_one_size_whatever_tuning_chooses(estimator, clouds):
+    rows, is_tumour = clouds(600, 8)
+    scores = estimator.fit(rows[:200], is_tumour[:200]).decision_function(rows[200:])
+    assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, rel=0.3)
+
+
 def test_tuning_keeps_patients_whole():
     """Each patient is a tight cloud with a random label: only a leak can predict it."""
     random = np.random.default_rng(0)

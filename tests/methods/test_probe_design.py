@@ -20,8 +20,8 @@ def test_design_probe_finds_the_band_that_differs(margent, table, tmp_path):
     assert 950 <= points.min() < points.max() <= 1700
     assert np.abs(points - 1080).min() <= 16
     windows = [option for option in found["options"] if option["kind"] == "window"]
-    best = min(windows, key=lambda option: option["error"]["value"])
-    assert best["low_cm1"] < 1080 < best["high_cm1"]
+    assert max(w["error"]["value"] for w in windows if w["low_cm1"] < 1080 < w["high_cm1"]) < 0.1
+    assert min(w["error"]["value"] for w in windows if w["low_cm1"] > 1180) > 0.25
     assert {option["kind"] for option in found["options"]} == {"region", "window", "step", "best"}
     assert found["validation"]["auc"] > 0.95
     assert "trained on FTIR" in load_model(model).card.bench_only

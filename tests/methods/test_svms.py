@@ -63,7 +63,8 @@ def test_the_kernel_svm_and_its_leave_one_out_grid_agree_with_libsvm(clouds):
     )
     assert ours.held_out_[0, 1] == pytest.approx(held_out, abs=0.01)
     peer.set_params(C=ours.c_).fit(rows, is_tumour)
-    assert ours.decision_function(rows) == pytest.approx(peer.decision_function(rows), abs=0.01)
+    unscaled = ours.decision_function(rows) * ours.unit_
+    assert unscaled == pytest.approx(peer.decision_function(rows), abs=0.01)
 
 
 def test_half_means_find_planted_outliers():
