@@ -1,3 +1,4 @@
+from . import fitting as fitting
 from .record import CalibrationError as CalibrationError
 from .record import CalibrationHeader as CalibrationHeader
 from .record import CalibrationRecord as CalibrationRecord

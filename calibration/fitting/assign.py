@@ -99,7 +99,10 @@ def _name(
     pulls = table.pulls(table.position[line], fwhm_nm)
     pulls[:, line[found]] *= 0.15
     blend_nm = np.linalg.norm(pulls, axis=1)
-    broadening, width_noise = peaks.fwhm_px / usual_px - 1, 3 * peaks.error_px / usual_px
+    # Width and centre of a line under two pixels wide depend on where it falls between pixels.
+    coarseness = np.maximum(1.7 - usual_px, 0)
+    broadening = peaks.fwhm_px / usual_px - 1
+    width_noise = 3 * peaks.error_px / usual_px + 0.4 * coarseness
     if lamp:
         # A line wider than the others may hide a neighbour that no table lists.
         excess = np.maximum(np.abs(broadening) - 0.04 - width_noise, 0)
@@ -112,7 +115,9 @@ def _name(
     status[~table.certified[line]] = Status.UNCERTIFIED
     status[~found] = Status.UNIDENTIFIED
     status[(broadening < -0.45 - width_noise) & ~peaks.clipped] = Status.SPIKE
-    floor_nm = float(np.median(np.maximum(0.008 * fwhm_nm, 0.025 * nm_per_px)))
+    floor_nm = float(
+        np.median(np.maximum(0.008 * fwhm_nm, (0.025 + 0.08 * coarseness) * nm_per_px))
+    )
     return _Named(
         status=status,
         reference_nm=table.position[line],

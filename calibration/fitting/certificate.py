@@ -17,7 +17,7 @@ _X_COLUMN = re.compile(r"^(wave|lambda|λ|raman|shift|nm$|wl)")
 _PHOTONS = re.compile(r"photon|quant|\b[uµμ]?mol\b")
 _POWER = re.compile(r"radiance|energy|power|watt|\b[munµμ]?w\b")
 _PER_LENGTH = r"(nm|[uµμ]m|nanomet\w+)\b"
-_PER_WAVENUMBER = r"(cm ?[-−]? ?1|wavenumber)\b"
+_PER_WAVENUMBER = r"(cm ?[-\u2212]? ?1|wavenumber)\b"
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,7 @@ class _File:
     """A recording with its frames combined and its rows sorted by pixel number."""
 
     def __init__(self, path: Path, reading: dict[str, Any]) -> None:
-        self.path = path
+        self.path, self.dark_given = path, False
         self.recording = recording = read_recording(path, **reading)
         self.order = np.argsort(recording.pixel, kind="stable")
         steps = np.diff(recording.pixel[self.order])
@@ -75,8 +75,15 @@ class _File:
                 f"{recording.pixel[self.order][uneven[0]]:g}. Export every pixel once."
             )
         frames = recording.counts[:, self.order]
+        usual = np.median(frames, axis=0)
+        if recording.meta.get("records", 1) > 1:
+            alike = np.corrcoef(usual, frames)[0, 1:] > 0.95
+            if alike.mean() <= 0.5:
+                raise CalibrationError(
+                    f"{path} holds {len(frames)} different recordings. Pick one with --variable."
+                )
         self.readout = Readout(
-            np.median(frames, axis=0),
+            usual,
             None if recording.dark is None else recording.dark[self.order],
             np.any([find_clipped(frame, recording.saturation_counts) for frame in frames], axis=0),
         )
@@ -102,6 +109,19 @@ class _File:
                 f"{self.path} for {self.recording.integration_s:g} s. Give a dark of that exposure."
             )
         self.readout = replace(self.readout, dark=dark.readout.counts)
+        self.dark_given = True
+
+    def require_sound(self, name: str) -> None:
+        replace(self.readout, dark=None).require_sound(name)
+        try:
+            self.readout.require_sound(name)
+        except CalibrationError as error:
+            if self.dark_given:
+                raise
+            raise CalibrationError(
+                f"{error} That dark is a column of {self.path}; --ignore-stored-dark fits the raw "
+                "counts without it."
+            ) from error
 
     def require_same_detector(self, other: "_File") -> None:
         same = len(self.order) == len(other.order)
@@ -180,7 +200,7 @@ def _open(
         for file in takers or [first]:  # with no taker, the first says why it is none
             file.take_dark(shared)
     for each, file in files.items():
-        file.readout.require_sound(each.name)
+        file.require_sound(each.name)
     for file in files.values():
         files[inputs[0]].require_same_detector(file)
     return files
@@ -198,5 +218,5 @@ def _require_dark(source: _File, main: _File) -> None:
     if offset > _NEGLIGIBLE_OFFSET * np.median(counts):
         raise CalibrationError(
             f"{source.path} has no dark, and the detector's offset would bend the response. Give a "
-            "dark of the same exposure."
+            "dark of the same exposure with --response-dark."
         )

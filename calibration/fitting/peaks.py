@@ -11,6 +11,7 @@ from .readout import noise_of
 from .units import Floats, Mask
 
 MAX_PEAKS = 150
+_SAMPLED_PX = 1.55
 _HALF = np.log(16)  # exp(-_HALF * (distance / fwhm) ** 2) is a half at fwhm / 2
 
 
@@ -49,11 +50,13 @@ class Peaks:
 def locate_peaks(signal: Floats, clipped: Mask, *, bands: bool = False) -> Peaks:
     """Raman `bands` have wings and shoulders, so they are centred on their tops alone."""
     noise = noise_of(signal)
-    signal = without_hot_pixels(signal, noise)
-    width = _typical_width(signal, noise, clipped)
+    cleaned = without_hot_pixels(signal, noise)
+    width = _typical_width(cleaned, noise, clipped)
+    if width > _SAMPLED_PX:  # a narrower line cannot be told from a hot pixel
+        signal = cleaned
     blur = width / 5
     smooth = ndimage.gaussian_filter1d(signal, blur)
-    smooth_noise = noise / max(1.0, 2.5 * blur) ** 0.5
+    smooth_noise = max(noise / max(1.0, 2.5 * blur) ** 0.5, _quiet_scatter(smooth, round(width)))
     reach = int(14 * width) | 1
     floor = ndimage.uniform_filter1d(ndimage.grey_opening(smooth, reach), reach // 4)
     floor += min(np.median(smooth - floor), 2 * smooth_noise)  # an opening hugs the noise's troughs
@@ -93,6 +96,13 @@ def without_hot_pixels(signal: Floats, noise: float) -> Floats:
     return np.where(above & (np.abs(near - far) < 0.1 * (signal - near) + noise), near, signal)
 
 
+def _quiet_scatter(signal: Floats, step: int) -> float:
+    """The noise at the scale of a line, which smoothing or resampling hides from single pixels."""
+    curvature = signal[2 * step :] - 2 * signal[step:-step] + signal[: -2 * step]
+    local = ndimage.uniform_filter1d(curvature**2, 6 * step)
+    return float(np.sqrt(max(np.quantile(local, 0.1), 0) / 6))
+
+
 def _summits(signal: Floats, reach: int) -> tuple[NDArray[np.intp], Floats, Floats, Floats]:
     """The tallest maxima: index, prominence within `reach`, and both flanks at half of it.
 
@@ -123,7 +133,7 @@ def _typical_width(signal: Floats, noise: float, clipped: Mask) -> float:
     # Weighting by area keeps cosmic rays, however tall, from setting the width.
     widths = (right - left)[chosen]
     weights = np.sqrt(prominence[chosen]) * widths
-    return max(1.5, float(np.quantile(widths, 0.4, weights=weights, method="inverted_cdf")))
+    return max(1.2, float(np.quantile(widths, 0.4, weights=weights, method="inverted_cdf")))
 
 
 def _fit_gaussians(signal: Floats, valid: Mask, start: Floats, *, tops: bool) -> Floats:

@@ -88,13 +88,13 @@ def _is_lit(dark: Floats, counts: Floats) -> bool:
     noise = noise_of(dark)
     dark, counts = (ndimage.median_filter(each, 3, mode="mirror") for each in (dark, counts))
     relief = np.ptp(dark[8:-8])
-    if relief > 30 * noise and relief > 0.02 * np.ptp(counts) > 0:
-        # A dark that follows the recording this closely differs from it only by a factor.
-        follows = np.corrcoef(dark, counts)[0, 1] > 0.95
-        if follows and relief > 0.25 * np.median(dark):
+    signal = counts - dark
+    if relief > max(30 * noise, 0.02 * np.ptp(counts), 0.25 * np.median(dark)) and np.ptp(counts):
+        # A dark with the source in it cancels the recording, or leaves a copy of its own shape.
+        cancels = np.ptp(signal) < 0.15 * relief
+        if cancels or min(abs(np.corrcoef(dark, each)[0, 1]) for each in (counts, signal)) > 0.9:
             return True
     # Lines that only the dark holds, such as room light, would be left behind as dips.
-    signal = counts - dark
     span = max(31, dark.size // 30)
     lines = dark - ndimage.median_filter(dark, span)
     dips = ndimage.median_filter(signal, span) - signal

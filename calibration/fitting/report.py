@@ -51,9 +51,9 @@ def _lines(axis: AxisFit, pixel: Floats) -> Figure:
             [pixel[round(line.pixel)] for line in lines],
             0,
             [line.height for line in lines],
-            colour,
-            "solid" if used else "dashed",
-            "used" if used else "left out",
+            colors=colour,
+            linestyles="solid" if used else "dashed",
+            label="used" if used else "left out",
         )
     plot.set(xlabel="Pixel", ylabel="Height (counts)", yscale="log")
     _mark_extrapolation(plot, pixel, axis.supported)

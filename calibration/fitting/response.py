@@ -55,14 +55,14 @@ def fit_response(
     certified = np.isfinite(photons)
     if not certified[required].all():
         covers = (
-            f"only {shift[certified].min():.0f} to {shift[certified].max():.0f} cm-1"
+            f"only {max(shift[certified].min(), 0):.0f} to {shift[certified].max():.0f} cm-1"
             if certified.any()
             else "none"
         )
         raise CalibrationError(
-            f"The certificate does not cover the range {low:g} to {high:g} cm-1: it covers {covers} "
-            "of this detector, and is never extrapolated. Use a source certified over the whole "
-            "range, or ask for a narrower one."
+            f"The certificate does not cover the range {low:g} to {high:g} cm-1: it covers "
+            f"{covers} of this detector, and is never extrapolated. Use a source certified over "
+            "the whole range, or ask for a narrower one."
         )
     clipped = readout.clipped
     if clipped[required].any():

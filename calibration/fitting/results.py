@@ -135,7 +135,7 @@ class RamanCalibration:
             "Axis": f"{nm[0]:.2f} to {nm[-1]:.2f} nm over {len(nm)} pixels, order {axis.order}",
             "Lines": f"{len(axis.used)} of {len(axis.lines)} {axis.source} peaks used, "
             f"{axis.fwhm_px:.1f} pixels wide",
-            "Error": f"{axis.rms_nm:.3f} nm RMS, {axis.held_out_nm:.3f} nm on lines left out in turn",
+            "Error": f"{axis.rms_nm:.3f} nm RMS, {axis.held_out_nm:.3f} nm on held-out lines",
             "Supported": "{:.0f} to {:.0f} cm-1; extrapolated beyond".format(*self.supported_cm1),
             "Laser": f"{self.laser_nm:g} nm, nominal",
         }
@@ -171,8 +171,8 @@ class RamanCalibration:
         doubt_nm = self.axis.uncertainty_nm[fingerprint & ~self.axis.supported].max(initial=0)
         if doubt_nm > LAMP_LIMIT_NM:
             found.append(
-                "The lines span {:.0f} to {:.0f} cm-1. In the rest of {:.0f} to {:.0f} cm-1 the axis "
-                "is extrapolated, and may be {:.1f} nm off.".format(
+                "The lines span {:.0f} to {:.0f} cm-1. In the rest of {:.0f} to {:.0f} cm-1 the "
+                "axis is extrapolated, and may be {:.1f} nm off.".format(
                     *self.supported_cm1, *FINGERPRINT_CM1, doubt_nm
                 )
             )

@@ -24,8 +24,9 @@ class Table:
     @classmethod
     def parse(cls, text: str) -> Self:
         """From "position:strength" pairs, where a leading ~ marks an uncertified one."""
-        pairs = (pair.lstrip("~").split(":") + [pair[0] != "~"] for pair in text.split())
-        position, strength, certified = np.array(sorted(np.array(list(pairs), float).tolist())).T
+        pairs = re.findall(r"(~?)([\d.]+):([\d.]+)", text)
+        rows = sorted((float(at), float(strength), not mark) for mark, at, strength in pairs)
+        position, strength, certified = np.array(rows).T
         return cls(position, strength, certified.astype(bool))
 
     def scattered_from(self, laser_nm: float) -> Self:
