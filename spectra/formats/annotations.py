@@ -103,7 +103,9 @@ def one_spelling(name: str, values: Sequence[str], warn: Callable[[str], None]) 
     """P1 and p1 are one patient, who must not land on both sides of a split."""
     usual: dict[str, str] = {}
     respelt = {}
-    for value, _ in Counter(values).most_common():
+    counts = Counter(values)
+    # The commonest spelling wins; of two as common, the plainer.
+    for value in sorted(counts, key=lambda v: (-counts[v], not v.isascii(), len(v), v.isupper())):
         key = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).removesuffix(".")
         if usual.setdefault(key, value) != value:
             respelt[value] = usual[key]

@@ -8,7 +8,16 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from .names import modality_of, role_of, x_unit_of, y_quantity_of
-from .numbers import Matrix, counts_up, decimal_mark, fitted, is_number, runs_one_way, trimmed_width
+from .numbers import (
+    Matrix,
+    counts_up,
+    decimal_mark,
+    fitted,
+    is_missing,
+    is_number,
+    runs_one_way,
+    trimmed_width,
+)
 from .options import ReadOptions
 from .rows import HEAD_ROWS, Row, clean_text, column_name
 from .stored import Stored, check_size, choose
@@ -36,10 +45,12 @@ def read_columns(
     names = [re.sub(r"_\d+$", "", column_name(title)) for title in titles]
     if stacked := _stacked(values, titles, names):
         stored = stacked
-    elif set(_axis_units(titles)) - {"unknown"}:
+    elif width > 1 and set(axis_units(titles)) - {"unknown"}:
         stored = _named(values, titles, names, options.get("variable"))
     else:
         stored = _bare(values, titles, options)
+    if np.isnan(stored.y).all():
+        raise InputError("Its column of values is empty. Export it again.")
     for row in above[-8:]:
         role, cells = role_of(row.cells[0]), row.cells[1:width]
         if role and len(cells) == len(stored.y) and not vendor_of(above):
@@ -48,7 +59,7 @@ def read_columns(
 
 
 def _starts_as_data(row: Row) -> bool:
-    return is_number(next(cell for cell in (*row.cells, "") if cell or not any(row.cells)))
+    return is_number(next((cell for cell in row.cells if not is_missing(cell)), ""))
 
 
 def _is_damaged_data(row: Row) -> bool:
@@ -71,6 +82,15 @@ def _titles(above: list[Row], width: int) -> list[str]:
         above = above[:-1]
         last = above[-1]
     cells = last.cells[: trimmed_width(last.cells)]
+    upper = above[-2].cells[:width] if len(above) > 1 else []
+    if (
+        len(upper) == width > 1
+        and all(upper)
+        and axis_units(["", upper[0]])[1] != "unknown"
+        and not any(map(is_number, upper))
+    ):
+        # A row of units under the names.
+        return [f"{upper[0]} ({last.cells[0]})", *upper[1:]]
     if last.text.startswith("#"):  # WiRE doubles the tabs in its header
         cells = [cell.lstrip("# ") for cell in cells if cell.lstrip("# ")]
     names_axis = bool(cells) and x_unit_of(cells[0]) != "unknown"
@@ -78,7 +98,8 @@ def _titles(above: list[Row], width: int) -> list[str]:
     if last.separator == " " and len(cells) != width:
         words = re.fullmatch(r"(.*?[)\]])\s*(\S.*)", " ".join(cells))
         return list(words.groups()) if words and names_axis and width == 2 else []
-    if names_axis and 1 < len(cells) < width and not is_setting:
+    split_decimals = last.separator == "," and width == 2 * len(cells) and not is_number(cells[-1])
+    if (names_axis or split_decimals) and 1 < len(cells) < width and not is_setting:
         raise InputError(
             f"Line {last.line} names {len(cells)} columns, but the lines below have {width}. If "
             "commas are both separator and decimal mark, export it with semicolons or tabs."
@@ -131,7 +152,7 @@ def _stacked(values: NDArray, titles: list[str], names: list[str]) -> Stored | N
     return stored
 
 
-def _axis_units(titles: list[str]) -> list[str]:
+def axis_units(titles: list[str]) -> list[str]:
     """After the first column a unit alone makes no axis: "liver 785 nm" is a spectrum."""
     return [
         x_unit_of(title) if not place or _AXIS_NAME.match(column_name(title)) else "unknown"
@@ -140,7 +161,7 @@ def _axis_units(titles: list[str]) -> list[str]:
 
 
 def _named(values: NDArray, titles: list[str], names: list[str], wanted: str | None) -> Stored:
-    units = _axis_units(titles)
+    units = axis_units(titles)
     axes = {unit: values[:, units.index(unit)] for unit in set(units) - {"unknown"}}
     # BWSpec's "Wavenumber" is absolute, and stands beside the shift.
     if shifts := [place for place, name in enumerate(names) if "shift" in name]:
@@ -220,10 +241,26 @@ def _bare(values: NDArray, titles: list[str], options: ReadOptions) -> Stored:
     if options.get("axis") or not (width == 2 or runs_one_way(lines[0])) or len(lines) == 1:
         stored = Stored("text", None, np.ascontiguousarray(lines))
     else:
-        stored = Stored("text", lines[0], np.ascontiguousarray(lines[1:]))
+        paired = layout == "columns" and not titles and _is_xy_pairs(lines)
+        stored = Stored("text", lines[0], np.ascontiguousarray(lines[1 :: 2 if paired else 1]))
     if titles and layout == "columns":
         if len(stored.y) == 1:
             stored.y_quantity = y_quantity_of(titles[1]) if len(titles[1]) > 1 else "unknown"
         else:
             stored.columns["sample_id"] = tuple(titles[-len(stored.y) :])
     return stored
+
+
+def _is_xy_pairs(columns: NDArray) -> bool:
+    """Whether the columns run x, y, x, y, so that every second one is no spectrum."""
+    x, others = columns[0], columns[2::2]
+    if len(columns) % 2 or not len(others) or len(x) < 4:
+        return False
+    if (others == x).all():
+        return True
+    if (np.abs(others - x) < 0.02 * np.ptp(x)).all():
+        raise InputError(
+            "Each spectrum has an x column of its own, and they differ. Save each as a file of "
+            "its own, and read the folder."
+        )
+    return False

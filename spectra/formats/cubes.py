@@ -82,5 +82,5 @@ def _envi(header: Path, data: Path) -> Stored:
     stored.x_unit = x_unit_of(fields.get("wavelength units", ""))
     stored.y_quantity = y_quantity_of(fields.get("z plot titles", "").rpartition(",")[2])
     stored.positions = grid_positions(size["s"], size["l"])
-    stored.meta["map_shape"] = (size["s"], size["l"])
+    stored.meta = {"map_shape": (size["s"], size["l"]), "data_file": str(data)}
     return stored

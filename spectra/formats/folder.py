@@ -1,5 +1,6 @@
 """A folder of files, with or without a sheet of labels, as one set of spectra."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -89,7 +90,8 @@ def _may_be_sheet(path: Path) -> bool:
         return True
     with path.open("rb") as file:
         start = file.read(1000).lower()
-    return any(word in start for word in (b"label", b"class", b"diagnosis"))
+    lines = (line for line in start.splitlines() if re.search(rb"label|class|diagnosis", line))
+    return any(re.search(rb"(^|[^a-z])(file|path|sample|spectrum|id|name)", line) for line in lines)
 
 
 def _locate(

@@ -35,7 +35,7 @@ class _Block:
     @property
     def points(self) -> int:
         points = self.value("NPOINTS", None if "X++" in self.text("XYDATA") else 0)
-        if not points.is_integer():
+        if not float(points).is_integer():
             raise damaged(f"Its NPOINTS is {points}")
         return int(points)
 

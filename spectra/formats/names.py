@@ -42,7 +42,9 @@ def _first_match(words: dict[str, str], text: str) -> str:
 
 
 def x_unit_of(text: str) -> str:
-    return _first_match(_X_WORDS, text[:100])
+    """A unit in brackets outranks the word before it, as in "Shift (nm)"."""
+    bracketed = re.search(r"[(\[](nm|[uµμ]m)[)\]]", text[:100])
+    return _first_match(_X_WORDS, bracketed[1] if bracketed else text[:100])
 
 
 def y_quantity_of(text: str) -> str:

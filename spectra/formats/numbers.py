@@ -17,7 +17,7 @@ from .rows import Row
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "#n/a", "null", "none", "-", "--"})
 
 _LOOKS_NUMERIC = re.compile(
-    r"[-+\u2212]?(?:[.,]?\d(?:[\d.,'\xa0\u202f]| (?=\d{3}))*(?:e[-+]?\d+)?|inf|infinity)", re.I
+    r"[-+\u2212]?(?:[.,]?\d(?:[\d.,']| (?=\d{3}))*(?:e[-+]?\d+)?|inf|infinity)", re.I
 )
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.I)
 _GROUPED = {
@@ -28,6 +28,8 @@ _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def is_number(cell: str) -> bool:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell)
     return len(cell) < 400 and _LOOKS_NUMERIC.fullmatch(cell) is not None
 
 

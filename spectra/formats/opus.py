@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from brukeropus.file import read_opus
@@ -36,7 +37,7 @@ _OPUS_NAMES = {"ab": "a", "tr": "t", "refl": "r", "raman": "ra", "scsm": "sm", "
 def decode(path: Path, options: ReadOptions) -> Stored:
     _check_directory(Binary(path))
     with third_party("OPUS"):
-        source = read_opus(str(path))
+        source: Any = read_opus(str(path))
         blocks = {key: getattr(source, key) for key in source.all_data_keys}
         if not blocks:
             raise InputError("It holds no spectrum. Check it in OPUS.")

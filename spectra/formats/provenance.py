@@ -12,7 +12,8 @@ from ..spectra import Spectra
 
 def sources(spectra: Spectra) -> Sequence[str]:
     """The file that each spectrum was read from."""
-    return spectra.meta.get("files") or (spectra.meta["source"],) * len(spectra)
+    meta = spectra.meta
+    return meta.get("files") or (meta.get("data_file", meta["source"]),) * len(spectra)
 
 
 def with_provenance(spectra: Spectra, original: Spectra, options: Mapping[str, Any]) -> Spectra:

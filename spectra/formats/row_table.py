@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-import numpy as np
-
 from ..errors import InputError
 from .names import ALIASES, x_unit_of
-from .numbers import Matrix, decimal_mark, fitted, is_number, trimmed_width
+from .numbers import Matrix, decimal_mark, fitted, is_missing, is_number, trimmed_width
 from .options import ReadOptions
 from .rows import Row, clean_text, column_name
 from .stored import MAX_SPECTRA, Stored, check_size
 
 # R puts an X before a numeric name, and people add the unit.
 _DRESSED = re.compile(r"(?:X|wn_?|cm_?)?([-\d.,]+?) ?(?:_?cm\^?-1|cm⁻¹|1/cm|nm)?", re.IGNORECASE)
+_TOTALS = ("total", "totals", "sum", "grand_total")
 
 
 def axis_text(cell: str) -> str:
@@ -34,12 +33,7 @@ def read_rows(header: Row, head: list[Row], rest: Iterator[Row], options: ReadOp
     numeric = [place for place, text in enumerate(texts) if text]
     named = [place for place, text in enumerate(texts) if not text]
     check_size(1, len(numeric))
-    for place in named:
-        if numeric[0] < place < numeric[-1]:
-            raise InputError(
-                f"Line {header.line}, column {place + 1}: {titles[place]!r} stands among the x "
-                "values but is not a number. Correct it, or move that column to the front."
-            )
+    _check_axis_ends(header, titles, numeric, head)
     sample = (cell for row in head for cell in row.cells[numeric[0] : numeric[-1] + 1])
     axis_mark = decimal_mark(filter(None, texts))
     decimal = options.get("decimal") or decimal_mark(
@@ -52,7 +46,15 @@ def read_rows(header: Row, head: list[Row], rest: Iterator[Row], options: ReadOp
     columns: list[list[str]] = [[] for _ in named]
     lead, trail = numeric[0], len(titles) - 1 - numeric[-1]
     line = header.line
+    opening = header.separator.join([*titles[:lead], ""]) if any(titles[:lead]) else ""
     for row in chain(head, rest):
+        if opening and row.text.startswith(opening):  # tables pasted one under another
+            if row.cells != header.cells:
+                raise InputError(
+                    f"Line {row.line} starts a table with other x values. Save each table as a "
+                    "file of its own, and read the folder."
+                )
+            continue
         *before, text = row.text.split(row.separator, lead)
         if len(header.cells) > len(titles):
             text = text.removesuffix(row.separator)
@@ -77,7 +79,7 @@ def read_rows(header: Row, head: list[Row], rest: Iterator[Row], options: ReadOp
     stored = Stored("table", axis.array()[0], values.array(), "cm-1" if unit == "unknown" else unit)
     _name_columns(stored, [titles[place] for place in named], columns)
     stored.meta["axis_text"] = tuple(texts[place] for place in numeric)
-    _refuse_totals(stored, columns, line)
+    _refuse_totals(columns, line)
     return stored
 
 
@@ -98,9 +100,23 @@ def _name_columns(stored: Stored, titles: list[str], columns: list[list[str]]) -
         stored.columns[unique] = tuple(column)
 
 
-def _refuse_totals(stored: Stored, columns: list[list[str]], line: int) -> None:
-    if any(column_name(column[-1]) in ("total", "totals", "sum") for column in columns):
-        with np.errstate(all="ignore"):
-            adds_up = np.isclose(np.nansum(stored.y[:-1], axis=0), stored.y[-1], rtol=1e-3)
-        if len(stored.y) > 1 and (adds_up | np.isnan(stored.y[-1])).all():
-            raise InputError(f"Line {line} is a row of totals, not a spectrum. Delete it.")
+def _refuse_totals(columns: list[list[str]], line: int) -> None:
+    names = [column_name(column[-1]) for column in columns if column[-1]]
+    if names and names[0] in _TOTALS and all(name in _TOTALS or name.isdigit() for name in names):
+        raise InputError(f"Line {line} is a row of totals, not a spectrum. Delete it.")
+
+
+def _check_axis_ends(header: Row, titles: list[str], numeric: list[int], head: list[Row]) -> None:
+    """A spoilt x value must not turn its column of numbers into a column of notes."""
+    for place in set(range(numeric[0] - 1, numeric[-1] + 2)) - set(numeric):
+        if not 0 <= place < len(titles):
+            continue
+        title = titles[place]
+        spoilt = is_missing(title) or re.fullmatch(r"#\S+[!?]|\D*\d{3,}[.,]?\d*\D*", title)
+        holds_numbers = any(is_number("".join(row.cells[place : place + 1])) for row in head[:3])
+        among = numeric[0] < place < numeric[-1]
+        if among or (spoilt and holds_numbers and any(titles[:place])):
+            raise InputError(
+                f"Line {header.line}, column {place + 1}: {title!r} stands among the x values "
+                "but is not a number. Correct it, or move that column to the front."
+            )

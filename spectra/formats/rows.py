@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from ..errors import InputError
-from .stored import choose, damaged, third_party
+from .stored import choose, third_party
 
 MAX_LINE_CHARACTERS = 64_000_000
 MAX_WORKBOOK_BYTES = 2 * 10**9
@@ -118,6 +118,10 @@ def _lines(file: TextIO) -> Iterator[str]:
 
 def _separator(head: list[str], decimal: str | None) -> str:
     lines = [line[:2000] for line in head if line.strip(' \t\n;,"')]
+    for line in lines:
+        header = re.match(r'"?sample[ _]?id"? *([\t;,|])', line, re.IGNORECASE)
+        if header and line.count(header[1]) > 1:
+            return header[1]
     # Lines of numbers decide, since titles and vendors' headers hold any punctuation.
     numeric = [line for line in lines if _TWO_NUMBERS.search(line)]
     mostly = [line for line in numeric if 3 * len(re.findall("[A-Za-z]", line)) < len(line)]
@@ -154,13 +158,16 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[Row]:
         if '"' not in line or line.startswith("#"):
             yield Row(number, line.rstrip("\n\x1a"), separator)
             continue
-        reader = csv.reader(chain([line], lines), delimiter=separator[0], skipinitialspace=True)
+        # The reader asks for the closing None only if the file ends inside quotes.
+        more: Iterable[Any] = chain([line], lines, [None])
+        reader = csv.reader(more, delimiter=separator[0], skipinitialspace=True)
         try:
             cells = next(reader)
         except csv.Error as error:
-            raise damaged(f"Line {number} opens a quote that never closes") from error
-        if reader.line_num > 1 and cells[-1].endswith("\n") and cells[-1].count(separator) > 1:
-            raise damaged(f"Line {number} opens a quote that never closes")
+            raise InputError(f"Line {number} opens a quote that never closes. Mend it.") from error
+        # Two stray quotes would fold the rows between them into one cell.
+        if any("\n" in cell and cell.count(separator) >= len(cells) - 1 > 2 for cell in cells[:8]):
+            raise InputError(f"Line {number} opens a quote that swallows the next row. Mend it.")
         yield Row.of_cells(number, cells)
         number += reader.line_num - 1
 
@@ -180,7 +187,11 @@ def _workbook_rows(path: Path, worksheet: str | None) -> Iterator[Row]:
                 if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK_BYTES:
                     raise InputError("The workbook is past the limit of 2 GB. Save it as CSV.")
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            merges = path.suffix.lower() != ".ods"
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=merges)
+                for name in book.sheet_names
+            }
         if worksheet:
             sheet = choose(sheets, worksheet, "worksheet")
         else:
@@ -193,7 +204,13 @@ def _workbook_rows(path: Path, worksheet: str | None) -> Iterator[Row]:
                 )
             sheet = sheets[(tables or list(sheets))[0]]
         rows = sheet.to_python(skip_empty_area=True)
-    for number, cells in enumerate(rows, (sheet.start or (0, 0))[0] + 1):
+        top, left = sheet.start or (0, 0)
+        # A patient typed once beside several rows belongs to each of them.
+        for (first, column), (last, _) in sheet.merged_cell_ranges if merges else ():
+            if first >= top and 0 <= column - left < sheet.width:
+                for cells in rows[first - top + 1 : last - top + 1]:
+                    cells[column - left] = rows[first - top][column - left]
+    for number, cells in enumerate(rows, top + 1):
         yield Row.of_cells(number, [_cell_text(cell) for cell in cells])
 
 

@@ -83,7 +83,7 @@ def read_sheet(
         body = [
             SheetRow(row.line, _texts(row, width), header)
             for row in rows[at + named :]
-            if not (row.is_comment and trimmed_width(row.cells) < max(width, 2))
+            if not (row.is_comment and len(row.cells) < max(width, 2))
         ]
         preamble = (SheetRow(row.line, tuple(row.cells)) for row in rows[:at])
         decimal = decimal or decimal_mark(cell for row in body for cell in row.cells)
@@ -158,7 +158,7 @@ def sheet_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> st
     for row in (header, *rows):
         # A spreadsheet in a comma locale splits at semicolons, which could lay a formula bare.
         cells = [safe_cell(value) for value in row]
-        if any(re.search(r"[;\t]\s*[=+\-@]|\r|^#", cell) for cell in cells):
+        if any(re.search(r"[;\t]\s*[=+\-@]|\r", cell) for cell in cells):
             csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(cells)
         else:
             writer.writerow(cells)

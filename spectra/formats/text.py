@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from .column_table import read_columns
+from .long_table import long_header, read_long
 from .names import role_of, x_unit_of
 from .numbers import counts_up, is_missing, is_number, parse, runs_one_way
 from .options import ReadOptions
@@ -18,12 +19,16 @@ from .text_headers import apply_header
 def decode(path: Path, options: ReadOptions) -> Stored:
     worksheet = None
     if path.suffix.lower() in WORKBOOKS:
-        worksheet, options = options.get("variable"), {**options, "variable": None}
+        options = options.copy()
+        worksheet = options.pop("variable", None)
     with open_rows(path, decimal=options.get("decimal"), worksheet=worksheet) as rest:
         head = take_head(rest)
         start = _first_numeric_row(head)
-        header = _axis_row(head, start, options.get("layout"))
-        if header is not None:
+        if long := long_header(head):
+            at, numeric = long
+            stored = read_long(head[at], numeric, chain(head[at + 1 :], rest), options)
+            notes = head[:at]
+        elif (header := _axis_row(head, start, options.get("layout"))) is not None:
             stored = read_rows(head[header], head[header + 1 :], rest, options)
             notes = head[:header]
         elif start is not None:
@@ -58,9 +63,8 @@ def _is_numeric(row: Row) -> bool:
 
 def _first_numeric_row(head: list[Row]) -> int | None:
     for at, row in enumerate(head):
-        if not (is_number(first := row.text[:400].split(row.separator)[0].strip()) or not first):
-            continue
-        if _is_numeric(row):
+        first = row.text[:400].split(row.separator)[0].strip()
+        if (is_number(first) or is_missing(first)) and _is_numeric(row):
             # A lone number above a wider table is a title, or a count of its rows.
             lone = sum(map(bool, row.cells)) == 1 and at + 1 < len(head)
             below = head[at + 1] if lone else row
@@ -84,8 +88,9 @@ def _axis_row(head: list[Row], start: int | None, layout: str | None) -> int | N
         if at == start and row.cells[0]:
             break
         if axis and (len(axis) > 1 or "sample_id" in roles) and roles - {None}:
-            return at
-        if runs_one_way(axis) and not row.is_comment:
+            if all(_roles(other) <= _roles(row) for other in head[at + 1 : at + 20]):
+                return at
+        elif runs_one_way(axis) and not row.is_comment and _opens_table(head, at, len(axis)):
             candidates.append((len(axis), -at, axis))
             if len(axis) > 16:
                 break
@@ -98,6 +103,18 @@ def _axis_row(head: list[Row], start: int | None, layout: str | None) -> int | N
     if start is None or layout == "rows" or not _is_numeric(below[0]):
         return -at
     return None if _runs_down(head[-at], axis, below) else -at
+
+
+def _roles(row: Row) -> int:
+    return len(set(map(role_of, row.text.split(row.separator, 8)[:8])) - {None})
+
+
+def _opens_table(head: list[Row], at: int, points: int) -> bool:
+    """Whether a row of rising numbers is a header, and not just one more row of values."""
+    cells = head[at].cells
+    if at and len(head[at - 1].cells) == len(cells) and all(head[at - 1].cells[-3:-1]):
+        return False
+    return not (is_number(cells[0]) and points < 3)
 
 
 def _heads_columns(above: list[Row]) -> bool:

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from wdf import Wdf, WdfDataType, WdfFlags
+from wdf.origin import WdfDataType
+from wdf.wdf import Wdf
+from wdf.wdfenums import WdfFlags
 
 from ..errors import InputError
 from .binary import Binary

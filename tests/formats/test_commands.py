@@ -1,0 +1,37 @@
+import hashlib
+
+from margent.spectra import read
+
+
+def test_show_gives_the_files_own_units_with_x_ascending(margent, make):
+    shown = margent.json("show", make.sp([10, float("nan"), 100], ends=(1400, 1000)))
+    assert (shown["x"], shown["y"]) == ([1000, 1200, 1400], [[100, None, 10]])
+    assert (shown["x_unit"], shown["y_quantity"]) == ("cm-1", "percent-transmittance")
+
+
+def test_show_summarises_and_plots(margent, make):
+    table = make.file("t.csv", "sample_id,label,400,402\na,$\\bad{$,1,2\nb,normal,3,\n")
+    done = margent.run("show", table, "--plot", plot := make.folder / "t.png")
+    assert "2 of 2 points" in done.stdout and "normal 1" in done.stdout and "*" in done.stdout
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_convert_records_its_source_and_what_it_did(margent, make):
+    source = make.sp([10, 100], ends=(1400, 1000))
+    margent.json("convert", source, "--modality", "ftir", "--out", make.folder / "a.jdx")
+    margent.json("convert", make.folder / "a.jdx", "--out", out := make.folder / "a.csv")
+    spectra = read(out)
+    assert (spectra.y.tolist(), spectra.y_quantity) == ([[0, 1]], "absorbance")
+    assert spectra.columns["source_sha256"] == (hashlib.sha256(source.read_bytes()).hexdigest(),)
+    assert "percent-transmittance to absorbance" in spectra.columns["converted_by"][0]
+
+
+def test_convert_never_overwrites_an_input(margent, make):
+    make.file("set/a.txt", "400 1\n1600 2\n")
+    sheet = make.file("set/labels.csv", text := "file,label\na.txt,tumour\n")
+    assert "also an input" in margent.refusal("convert", sheet.parent, "--out", sheet)
+    assert sheet.read_text(encoding="utf-8") == text
+
+
+def test_a_missing_file_is_refused_by_name(margent, tmp_path):
+    assert "gone.spc" in margent.refusal("show", tmp_path / "gone.spc")
