@@ -22,7 +22,8 @@ def judge(earlier: Sequence[Site], site: Site, settings: RamanSettings) -> float
     _require_shielded(site, limits)
     gates.require_unsaturated(site.saturated[:, site.calibrated.pixels])
     _require_steady(earlier, site, limits)
-    gates.require_signal("The signal-to-noise ratio", site.bands.snr, limits.min_snr)
+    what = f"At {site.exposure.power_mw:.3g} mW the signal-to-noise ratio"
+    gates.require_signal(what, site.bands.snr, limits.min_snr)
     drift = _require_aligned(site, limits)
     gates.require_agreement(band_change(site, settings.range_cm1), limits.max_band_change)
     return drift
