@@ -34,6 +34,7 @@ COMMANDS = {
     "convert": "convert",
     "dewax": "dewax",
     "image": "image",
+    "image-train": "image_train",
     "simulate": "simulate",
     "backup": "upkeep",
     "restore": "upkeep",

@@ -1,11 +1,18 @@
 import json
 import os
+import re
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
+
+from margent import classifier, simulators
+from margent.protocol import Client, DaemonUnavailableError
 
 ROOT = Path(__file__).parent.parent
 
@@ -58,6 +65,70 @@ class Command:
         done = self.run(*arguments)
         assert done.returncode != 0, done.stdout
         return done.stderr
+
+    @contextmanager
+    def serving(self, *arguments):
+        """`margent serve` in a process of its own, from when it answers."""
+        process = subprocess.Popen(self.argv("serve", *arguments), env=self.env)
+        try:
+            wait_until(lambda: process.poll() is not None or self._answers(), 150)
+            assert process.poll() is None, "the daemon did not start"
+            yield process
+        finally:
+            process.terminate()
+            process.wait(60)
+
+    def _answers(self):
+        try:
+            with Client(self.data_dir) as client:
+                return client.status()
+        except DaemonUnavailableError:
+            return None
+
+
+def wait_until(condition, seconds=30):
+    give_up = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "the condition never came true"
+        time.sleep(0.002)
+    return result
+
+
+@pytest.fixture(scope="session")
+def until():
+    return wait_until
+
+
+@pytest.fixture(scope="session")
+def examples():
+    """By file name, the code blocks of a docs page that begin with `# name`."""
+
+    def blocks(page):
+        text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+        found = re.finditer(r"```\w+\n(# (\w+\.\w+).*?)```", text, re.DOTALL)
+        return {block[2]: block[1] for block in found}
+
+    return blocks
+
+
+@pytest.fixture(scope="session")
+def simulated_model(tmp_path_factory):
+    """Gives the file of a small model for a simulated rig, trained once for all test workers."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
+
+    def model(rig="raman", patients=30):
+        path = folder / f"{rig}-{patients}.model"
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                spectra = simulators.simulate(rig, simulators.cohort(patients))
+                labels = {"tumour": ["tumour"], "non_tumour": ["non-tumour"]}
+                classifier.train(spectra, modality=rig, method="pca-lda", jobs=1, **labels).save(
+                    path
+                )
+        return path
+
+    return model
 
 
 @pytest.fixture
