@@ -17,6 +17,7 @@ _FINDINGS = {
     Reason.NOT_FINITE: "The spectrum has missing or infinite values",
     Reason.FLAT_SPECTRUM: "The spectrum has no bands",
     Reason.UNLIKE_TISSUE: "The spectrum is unlike the tissue that the model was trained on",
+    Reason.LOW_SIGNAL: "The spectrum is much noisier than the training spectra",
     Reason.BLOOD: "The spectrum shows more blood than the training tissue",
     Reason.CHAR: "The spectrum shows more char than the training tissue",
     Reason.DYE: "The spectrum shows more dye than the training tissue",
@@ -26,7 +27,8 @@ REASONS = (None, *_FINDINGS)
 
 MAX_MISSED = 0.05
 MAX_FALSE_ALARMS = 0.10
-_LEAST_HALF_WIDTH = 0.1  # of the scores' deviation
+# The least room on each side of 0, as shares of the scores' deviation. A miss is the worse error.
+_ROOM_BELOW, _ROOM_ABOVE = 0.3, 0.1
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,10 @@ class Band:
         tumours, others = values[scored & tumour], values[scored & ~tumour]
         if not (tumours.size and others.size):
             raise InputError("Thresholds need held-out scores of both classes. Add patients.")
-        margin = max(_LEAST_HALF_WIDTH * float(values[scored].std()), 1e-6)
-        low = min(_floor(tumours, max_missed, margin), -margin)
-        high = max(-_floor(-others, max_false_alarms, margin), margin)
+        deviation = max(float(values[scored].std()), 1e-6)
+        below, above = _ROOM_BELOW * deviation, _ROOM_ABOVE * deviation
+        low = min(_floor(tumours, max_missed, below), -below)
+        high = max(-_floor(-others, max_false_alarms, above), above)
         if others.max() < tumours.min():  # the rates are ceilings, not quotas to spend
             middle = float(others.max() + tumours.min()) / 2
             low, high = min(low, middle), max(high, middle)

@@ -1,104 +1,128 @@
-"""Stops spectra that are unlike the training tissue, and names the contaminant where it can."""
+"""Stops spectra that are unlike the training tissue, and names the cause where it can."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..protocol import Modality, Reason
-from ..spectra.preprocessing import Chain, Step
-from .components import principal_axes
+from ..spectra.preprocessing import Chain, Step, is_dense
 from .contaminants import patterns
 from .decision import REASONS
 from .folds import patient_folds, splits
 from .preparations import preparation_steps
+from .tissue_space import FILTERS, STRUCTURE, T2, Q, TissueSpace, energy, roughness
 
 _MAX_ROWS = 4000
-_MAX_COMPONENTS = 12
+_MAX_COMPONENTS = 25
+_NAMING_SHARE = 0.4
+_UNLIKE, _NOISY, _DYE = map(REASONS.index, (Reason.UNLIKE_TISSUE, Reason.LOW_SIGNAL, Reason.DYE))
 
 
-@dataclass(frozen=True, eq=False)
-class TissueSpace:
-    """Tissue as a mean, a few principal axes, and even noise in all other directions."""
-
-    mean: NDArray[np.float64]
-    axes: NDArray[np.float64]
-    variances: NDArray[np.float64]
-    filters: NDArray[np.float64]
-    """(features, contaminants): matched filters, whose outputs are in deviations."""
-
-    @classmethod
-    def fit(cls, rows: NDArray, shapes: NDArray, components: int) -> Self:
-        mean = rows.mean(axis=0)
-        centred = rows - mean
-        axes, variances = principal_axes(centred, components)
-        left = centred.var(axis=0).sum() - variances.sum()
-        noise = max(left, 1e-9 * mean @ mean) / max(mean.size - variances.size, 1)
-        # On normalised spectra a contaminant displaces tissue as well as adding its own bands.
-        moves = (shapes - np.outer(shapes @ mean, mean) / (mean @ mean)).T
-        along = axes.T @ moves
-        filters = (moves - axes @ along) / noise + axes @ (along / variances[:, None])
-        return cls(mean, axes, variances, filters / np.sqrt((filters * moves).sum(axis=0)))
-
-    @cached_property
-    def _directions(self) -> NDArray:
-        return np.hstack([self.axes, self.filters])
-
-    def statistics(self, rows: NDArray) -> NDArray[np.float64]:
-        """Columns: the roots of Hotelling's T2 and of Q, then each contaminant's filter."""
-        centred = rows - self.mean
-        along = centred @ self._directions
-        count = self.variances.size
-        squares = along[:, :count] ** 2
-        result = np.empty((len(rows), 2 + self.filters.shape[1]))
-        result[:, 0] = squares @ (1 / self.variances)
-        result[:, 1] = np.abs(np.einsum("ij,ij->i", centred, centred) - squares.sum(axis=1))
-        np.sqrt(result[:, :2], out=result[:, :2])
-        result[:, 2:] = along[:, count:]
-        return result
+def gate_steps(x: NDArray[np.float64], modality: Modality) -> tuple[Step, ...]:
+    """The gate prepares spectra itself, so that it sees what a method's features leave out."""
+    return preparation_steps("normalised", x, modality)
 
 
 @dataclass(frozen=True, eq=False)
 class Gate:
     space: TissueSpace
-    reasons: tuple[str, ...]
-    """The reason that each statistic stands for."""
+    contaminants: tuple[str, ...]
     usual: NDArray[np.float64]
     """Above this, a statistic bars a `non-tumour` call."""
     limits: NDArray[np.float64]
-    """Above this, it bars any call."""
-
-    @staticmethod
-    def steps(x: NDArray[np.float64], modality: Modality) -> tuple[Step, ...]:
-        """The gate's own preparation, so that it sees what a method's features may leave out."""
-        return preparation_steps("normalised", x, modality)
+    """Above this, it stops the spectrum."""
+    size_range: tuple[float, float]
+    """Half the least and twice the greatest length of an unprepared training spectrum."""
+    dye_roughness: float
+    """Fluorescent dye is too bright, and smoother for its size than this; 0 in the infrared."""
 
     @classmethod
-    def fit(cls, rows: NDArray, patients: NDArray, chain: Chain, modality: Modality) -> Self:
-        """`rows` come from `chain`. Limits are set on patients that the space has not seen."""
-        chosen = np.random.default_rng(0).permutation(len(rows))[:_MAX_ROWS]
-        rows, patients = rows[chosen].astype(np.float64), patients[chosen]
-        names, shapes = patterns(chain.x, modality)
-        components = max(1, min(_MAX_COMPONENTS, rows.shape[1] // 3, len(rows) // 5))
-        held_out = np.empty((len(rows), 2 + len(names)))
+    def fit(cls, y: NDArray, patients: NDArray, chain: Chain, modality: Modality) -> Self:
+        """`y` is unprepared. Limits are set on patients that the space has not seen."""
+        rng = np.random.default_rng(0)
+        chosen = rng.permutation(len(y))[:_MAX_ROWS]
+        y, patients = y[chosen].astype(np.float64), patients[chosen]
+        x = chain.input_x
+        rows, dense = chain(y), is_dense(x)
+        noise = chain(rng.standard_normal((32, y.shape[1])))
+        names, moves = _contaminant_moves(y.mean(axis=0), x, chain, modality)
+        settings = (
+            moves,
+            max(1, min(_MAX_COMPONENTS, rows.shape[1] // 3, len(rows) // 5)),
+            energy(noise).sum() / roughness(noise).sum() if dense else 0.0,
+        )
+        space = TissueSpace.fit(rows, *settings)
+        held_out = np.empty((len(rows), 3 + len(names)))
         for train, held in splits(patient_folds(np.zeros(len(rows)), patients)):
-            held_out[held] = TissueSpace.fit(rows[train], shapes, components).statistics(rows[held])
-        middle, usual, top = np.quantile(held_out, [0.5, 0.99, 0.995], axis=0)
-        limits = top + 0.5 * (top - middle)
-        reasons = (Reason.UNLIKE_TISSUE, Reason.UNLIKE_TISSUE, *names)
+            held_out[held] = TissueSpace.fit(rows[train], *settings).statistics(rows[held])
+        usual, limits = _limits(held_out, np.unique(patients).size)
+        # However noisy the tissue, the limit keeps clear of pure noise.
+        halfway = (usual[Q] + space.statistics(noise)[:, Q].min()) / 2
+        limits[Q] = np.clip(halfway, usual[Q], limits[Q]) if dense else limits[Q]
+        sizes = np.sqrt(energy(y))
+        glows = dense and modality == Modality.RAMAN
         return cls(
-            TissueSpace.fit(rows, shapes, components), tuple(map(str, reasons)), usual, limits
+            space,
+            tuple(map(str, names)),
+            usual,
+            limits,
+            (sizes.min() / 2, 2 * sizes.max()),
+            float(np.median(roughness(y) / sizes**2)) if glows else 0.0,
         )
 
-    @cached_property
-    def _codes(self) -> NDArray:
-        return np.array([REASONS.index(Reason(name)) for name in self.reasons], dtype=np.uint8)
+    def check(self, y: NDArray, rows: NDArray, size_counts: bool) -> tuple[NDArray, NDArray]:
+        """A reason code for each spectrum, 0 where it passes, and whether it is near the edge.
 
-    def check(self, rows: NDArray) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-        """A reason code for each row, 0 where it passes, and whether it is near the edge."""
+        `rows` is `y` prepared. `size_counts` is for a model whose scores change with brightness.
+        """
         statistics = self.space.statistics(rows)
-        excess = statistics / self.limits
-        codes = np.where((excess <= 1).all(axis=1), 0, self._codes[excess.argmax(axis=1)])
-        return codes.astype(np.uint8), ~(statistics <= self.usual).all(axis=1)
+        unusual = ~(statistics <= self.usual).all(axis=1)
+        if size_counts:
+            sizes = np.sqrt(energy(y))
+            statistics[(sizes < self.size_range[0]) | (sizes > self.size_range[1]), T2] = np.inf
+        suspect = ~(statistics <= self.limits).all(axis=1)
+        codes = np.zeros(len(rows), dtype=np.uint8)
+        if suspect.any():
+            codes[suspect] = self._causes(y[suspect], statistics[suspect])
+        return codes, unusual
+
+    def _causes(self, y: NDArray, statistics: NDArray) -> NDArray:
+        """A contaminant's filter stops a spectrum only if it accounts for what is odd about it."""
+        over = ~(statistics <= self.limits)
+        unlike = over[:, : FILTERS.start].any(axis=1)
+        noisy = (
+            over[:, Q] & ~over[:, STRUCTURE] & ~over[:, T2] & (self.space.noise_per_roughness > 0)
+        )
+        squares = energy(y)
+        glowing = (squares > self.size_range[1] ** 2) & (
+            roughness(y) < self.dye_roughness * squares
+        )
+        codes = np.select([glowing, noisy, unlike], [_DYE, _NOISY, _UNLIKE], 0)
+        if self.contaminants:
+            shares = self.space.explained(statistics) * over[:, FILTERS]
+            named = np.array([REASONS.index(Reason(name)) for name in self.contaminants])
+            sure = shares.max(axis=1) > np.where(glowing, 1.5, 1) * _NAMING_SHARE
+            codes[sure] = named[shares.argmax(axis=1)[sure]]
+        return codes
+
+
+def _contaminant_moves(
+    tissue: NDArray, x: NDArray, chain: Chain, modality: Modality
+) -> tuple[list[Reason], NDArray]:
+    """How a trace of each contaminant, and a flood of it, change the prepared mean spectrum."""
+    names, shapes = patterns(x, modality)
+    shapes *= np.ptp(Chain(chain.steps[:-1], x)(tissue)) / np.ptp(shapes, axis=1, keepdims=True)
+    moves = chain(tissue + np.vstack([0.5 * shapes, 8 * shapes])) - chain(tissue)
+    return names * 2, np.nan_to_num(moves.T)
+
+
+def _limits(held_out: NDArray, patients: int) -> tuple[NDArray, NDArray]:
+    """Room beyond what was seen, the more the fewer patients it was seen in."""
+    middle, high, top = np.quantile(held_out, [0.5, 0.95, 0.99], axis=0)
+    reach = top - middle
+    # Stray junk in training must not open the gate. Real tissue, though, may hold much blood.
+    reach[: FILTERS.start] = np.minimum(reach, 6 * (high - middle))[: FILTERS.start]
+    reach = np.maximum(reach, 0.15 * np.abs(middle)) + 1e-9
+    return middle + reach * (1.1 + 3 / patients), middle + reach * (1.5 + 6 / patients)

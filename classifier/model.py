@@ -16,9 +16,10 @@ from ..spectra import InputError, Record, Spectra, atomic_path
 from ..spectra.preprocessing import Chain, Step, map_blocks
 from . import model_file
 from .decision import REASONS, Assessment, Band
-from .gate import Gate, TissueSpace
+from .gate import Gate, gate_steps
 from .intake import Intake, ModelMismatchError
 from .scorer import Scorer
+from .tissue_space import TissueSpace
 
 if TYPE_CHECKING:
     from .validation import Validation
@@ -77,10 +78,9 @@ class Model:
         and the known answers. `patients` defaults to theirs.
         """
         modality, steps = Modality(modality), tuple(steps)
-        gate_chain = Chain(Gate.steps(examples.x, modality), examples.x)
-        rows = gate_chain(examples.y)
+        gate_chain = Chain(gate_steps(examples.x, modality), examples.x)
         scores = Chain(steps, examples.x).map(examples.y, lambda block: _score(scorer, block))
-        usable = np.isfinite(rows[:, 0] + scores)
+        usable = np.isfinite(gate_chain.map(examples.y, lambda block: block[:, 0]) + scores)
         if usable.sum() < 10:
             raise InputError(f"Only {usable.sum()} example spectra are usable. Give 10 or more.")
         ids = examples.patients if patients is None else patients
@@ -102,7 +102,7 @@ class Model:
             scorer,
             band,
             gate_chain.steps,
-            Gate.fit(rows[usable], ids, gate_chain, modality),
+            Gate.fit(examples.y[usable], ids, gate_chain, modality),
             average_examples(examples.y[usable], scores[usable]),
         )
 
@@ -168,16 +168,19 @@ class Model:
     def _gate_chain(self) -> Chain:
         return self.chain if self.gate_steps == self.steps else Chain(self.gate_steps, self.x)
 
+    @cached_property
+    def _size_counts(self) -> bool:
+        return size_counts(self.scorer, self.chain, self.examples)
+
     def _examine(self, block: NDArray) -> NDArray:
         """Columns: the score, the reason code, and 1 for a spectrum near the gate's edge."""
-        finite = np.isfinite(block).all(axis=1)
         features = self.chain.run(block.copy())
-        rows = features if self._gate_chain is self.chain else self._gate_chain.run(block)
+        rows = features if self._gate_chain is self.chain else self._gate_chain.run(block.copy())
         found = np.empty((len(block), 3))
-        found[:, 1], found[:, 2] = self.gate.check(rows)
+        found[:, 1], found[:, 2] = self.gate.check(block, rows, self._size_counts)
         found[:, 0] = _score(self.scorer, features)
-        found[np.isnan(rows[:, 0] + found[:, 0]), 1] = _FLAT
-        found[~finite, 1] = _NOT_FINITE
+        if (failed := ~np.isfinite(rows[:, 0] + found[:, 0])).any():
+            found[failed, 1] = np.where(np.isfinite(block[failed]).all(axis=1), _FLAT, _NOT_FINITE)
         return found
 
     def _answers(self) -> NDArray[np.float64]:
@@ -200,6 +203,12 @@ def _score(scorer: Scorer, features: NDArray) -> NDArray:
     if usable.any():
         scores[usable] = scorer(features[usable])
     return scores
+
+
+def size_counts(scorer: Scorer, chain: Chain, examples: NDArray) -> bool:
+    """Whether scores change when spectra only get brighter or dimmer."""
+    dim, bright = (_score(scorer, chain(gain * examples)) for gain in (0.125, 8))
+    return not np.allclose(dim, bright, atol=1e-6, equal_nan=True)
 
 
 def average_examples(y: NDArray, scores: NDArray) -> NDArray[np.float64]:

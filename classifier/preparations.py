@@ -10,6 +10,7 @@ from ..spectra import InputError
 from ..spectra.preprocessing import (
     AmideRatio,
     Bridge,
+    Chain,
     Despike,
     ModPoly,
     PeakRatios,
@@ -67,12 +68,17 @@ def preparation_steps(name: str, x: NDArray[np.float64], modality: Modality) -> 
     return tuple(steps)
 
 
-def feature_steps(name: str, x: NDArray[np.float64], modality: Modality) -> tuple[Step, ...]:
-    """Steps that follow a preparation whose axis is `x`."""
+def with_features(
+    steps: tuple[Step, ...], name: str, x: NDArray[np.float64], modality: Modality
+) -> tuple[Step, ...]:
+    """The steps of a preparation, made to end in the named features."""
     if name not in FEATURES:
         raise InputError(f"There are no features {name!r}. Choose from {', '.join(FEATURES)}.")
     if name == "spectrum":
-        return ()
+        return steps
+    # A ratio needs no scaling, and centring would turn its denominator negative.
+    steps = tuple(step for step in steps if not isinstance(step, Snv | VectorNorm | AmideRatio))
+    x = Chain(steps, x).x
     bands = _RAMAN_PEAKS_CM1 if modality == Modality.RAMAN else _INFRARED_PEAKS_CM1
     peaks = [centre for centre in bands if np.abs(x - centre).min() <= 6]
     if len(peaks) < 2:
@@ -80,4 +86,4 @@ def feature_steps(name: str, x: NDArray[np.float64], modality: Modality) -> tupl
             f"Peak ratios need two of the bands at {', '.join(map(str, sorted(bands)))} cm-1, and "
             f"the spectra cover {len(peaks)}. Use the whole spectrum instead."
         )
-    return (PeakRatios(pairs_cm1=tuple(combinations(peaks, 2)), half_width_cm1=6),)
+    return *steps, PeakRatios(pairs_cm1=tuple(combinations(peaks, 2)), half_width_cm1=6)

@@ -14,7 +14,6 @@ from ..protocol import Modality
 from ..spectra import InputError, Spectra
 from ..spectra.preprocessing import Chain, map_blocks
 from ..spectra.units import for_modality
-from ..spectra.units import for_modality
 from .folds import patient_folds
 from .intake import onto
 

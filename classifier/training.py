@@ -14,15 +14,19 @@ from ..spectra import InputError, Progress, Spectra, no_progress
 from ..spectra.preprocessing import Chain
 from .decision import MAX_FALSE_ALARMS, MAX_MISSED, Assessment, Band
 from .folds import patient_folds
-from .gate import Gate
+from .gate import Gate, gate_steps
 from .intake import Intake
 from .method import Method, find_method
-from .model import Model, Provenance, average_examples
-from .preparations import feature_steps, preparation_steps
+from .model import Model, Provenance, average_examples, size_counts
+from .preparations import preparation_steps, with_features
 from .study import Study
 from .validation import Validation
 
 _STUDY_OPTIONS = ("assume_independent", "folds", "seed", "wavenumbers_cm1", "range_cm1")
+_SIZE_WARNING = (
+    "Scores depend on a spectrum's overall size, not only its shape. Keep the power, exposure and "
+    "units of the training spectra."
+)
 
 
 def train(
@@ -58,12 +62,12 @@ def train_study(
     if not (0 <= max_missed <= 0.5 and 0 <= max_false_alarms <= 0.5):
         raise InputError("An error ceiling is a share. Give one from 0 to 0.5.")
     method = find_method(method) if isinstance(method, str) else method
-    x, modality, tumour = study.spectra.x, study.modality, study.is_tumour
+    x, y, modality, tumour = study.spectra.x, study.spectra.y, study.modality, study.is_tumour
     steps = (
         preparation_steps(preparation, x, modality) if preparation else method.steps(x, modality)
     )
-    chain = Chain((*steps, *feature_steps(features, Chain(steps, x).x, modality)), x)
-    gate_chain = Chain(Gate.steps(x, modality), x)
+    chain = Chain(with_features(steps, features, x, modality), x)
+    gate_chain = Chain(gate_steps(x, modality), x)
     prepared, gate_rows = study.prepare(chain), study.prepare(gate_chain)
 
     def fit(rows: NDArray) -> Any:
@@ -75,10 +79,7 @@ def train_study(
         return fit(~held)(prepared[held])
 
     def fit_gate(rows: NDArray) -> Gate:
-        return Gate.fit(gate_rows[rows], study.patient[rows], gate_chain, modality)
-
-    def check(held: NDArray) -> tuple[NDArray, NDArray]:
-        return fit_gate(~held).check(gate_rows[held])
+        return Gate.fit(y[rows], study.patient[rows], gate_chain, modality)
 
     everyone = np.ones(tumour.size, dtype=bool)
     outer = [study.fold == k for k in np.unique(study.fold)]
@@ -86,9 +87,11 @@ def train_study(
     tasks = {"scorer": partial(fit, everyone), "gate": partial(fit_gate, everyone)}
     for held, parts in zip(outer, inner, strict=True):
         tasks |= {_key(rows): partial(score, rows) for rows in (held, *(held | p for p in parts))}
-        tasks[f"gate {_key(held)}"] = partial(check, held)
+        tasks[f"gate {_key(held)}"] = partial(fit_gate, ~held)
     done = _run(tasks, jobs, lambda count: progress(f"Training {method.name}", count, len(tasks)))
 
+    examples = average_examples(y, tumour)
+    sized = size_counts(done["scorer"], chain, examples)
     ceilings = max_missed, max_false_alarms
     scores, bands = np.empty(tumour.size), []
     outcomes, reasons = np.zeros((2, tumour.size), dtype=np.uint8)
@@ -97,7 +100,8 @@ def train_study(
         for part in parts:
             nested[part] = done[_key(held | part)][part[held | part]]
         bands.append(Band.from_held_out(nested, tumour, *ceilings))
-        found = Assessment.decide(done[_key(held)], bands[-1], *done[f"gate {_key(held)}"])
+        checks = done[f"gate {_key(held)}"].check(y[held], gate_rows[held], sized)
+        found = Assessment.decide(done[_key(held)], bands[-1], *checks)
         scores[held], outcomes[held], reasons[held] = found.scores, found.outcomes, found.reasons
     validation = Validation(study, scores, outcomes, reasons, tuple(bands), max_missed)
     provenance = Provenance(
@@ -108,7 +112,7 @@ def train_study(
         assume_independent=study.assume_independent,
         bench_only=bench_only,
         validation=validation.values,
-        warnings=validation.warnings,
+        warnings=(*validation.warnings, *([_SIZE_WARNING] if sized else [])),
     )
     return Model(
         provenance,
@@ -118,7 +122,7 @@ def train_study(
         Band.from_held_out(scores, tumour, *ceilings),
         gate_chain.steps,
         done["gate"],
-        average_examples(study.spectra.y, scores),
+        examples,
         validation,
     )
 

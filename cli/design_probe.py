@@ -7,7 +7,7 @@ import click
 
 from .destinations import OUTPUT_FILE, check_outputs
 from .output import json_option, print_json, print_table, progress_bars
-from .train import _range, load_study, study_options
+from .train import load_study, study_options, wavenumber_range
 
 
 @click.command("design-probe")
@@ -16,7 +16,7 @@ from .train import _range, load_study, study_options
 @click.option(
     "--laser",
     "laser_cm1",
-    type=_range,
+    type=wavenumber_range,
     default="780:1870",
     show_default=True,
     metavar="LOW:HIGH",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .destinations import OUTPUT_FILE, check_outputs
 from .output import json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
 
@@ -31,7 +32,7 @@ def _folds(text: str) -> int | str:
     return text if text == "patient" else int(text)
 
 
-def _range(text: str) -> tuple[float, float]:
+def wavenumber_range(text: str) -> tuple[float, float]:
     if text.count(":") != 1:
         raise ValueError("give it as LOW:HIGH, such as 600:1800")
     low, high = text.split(":")
@@ -66,7 +67,7 @@ def study_options(command: Callable) -> Callable:
         click.option(
             "--range",
             "range_cm1",
-            type=_range,
+            type=wavenumber_range,
             metavar="LOW:HIGH",
             help="Use only these wavenumbers, in cm-1.",
         ),
@@ -121,12 +122,10 @@ def load_study(
     help="Ceiling on the share of non-tumour spectra called tumour.",
 )
 @click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
-@click.option(
-    "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file."
-)
+@click.option("--out", required=True, type=OUTPUT_FILE, help="The model file.")
 @click.option(
     "--report",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     help="Also write an HTML validation report.",
 )
 @json_option
@@ -144,12 +143,8 @@ def train(
 ) -> None:
     """Train a model on a labelled table, and validate it by patient."""
     from ..classifier import train_study
-    from ..spectra import InputError, atomic_path, refuse_overwrite
 
-    for output in filter(None, (out, report)):
-        refuse_overwrite(output, options["table"], options["reading"].get("label_sheet"))
-    if report and report.resolve() == out.resolve():
-        raise InputError("--report and --out name the same file. Give each its own.")
+    check_outputs({"--out": out, "--report": report}, options)
     study = load_study(**options)
     with progress_bars() as progress:
         model = train_study(
@@ -162,13 +157,21 @@ def train(
             jobs=jobs or -1,
             progress=progress,
         )
+    deliver(model, out, report, as_json)
+
+
+def deliver(model: "Model", out: Path, report: Path | None, as_json: bool) -> None:
+    """Write a model that has just been validated, and say how it fared."""
+    from ..spectra import atomic_path
+
+    assert model.validation is not None
+    study = model.validation.study
     model.save(out)
     if report:
         from ..classifier.report import validation_report
 
         with atomic_path(report) as scratch:
             scratch.write_text(validation_report(model), encoding="utf-8")
-    assert model.validation is not None
     if as_json:
         print_json(
             {
@@ -217,5 +220,5 @@ def _print_training(model: "Model", study: "Study") -> None:
     click.echo(f"\nScores from {model.band.low:.3g} to {model.band.high:.3g} are uncertain.")
     if description := describe(model):
         click.echo(f"\n{description}")
-    for warning in model.card.warnings:
+    for warning in filter(None, (*model.card.warnings, model.card.bench_only)):
         click.echo(f"\nWarning: {warning}")

@@ -1,5 +1,7 @@
 """The default method: many small models, blended by how they fare on held-out patients."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
@@ -15,6 +17,8 @@ _FITTING_ROWS = 2500
 _RESAMPLES = 60
 _PICKS = 3
 _LEAST_SHARE = 0.04
+_BRIGHTNESS_SAY = 0.6
+"""The most, in deviations, by which brightness may lower the score that shape alone gives."""
 
 
 class Auto(BinaryClassifier):
@@ -48,19 +52,33 @@ class Auto(BinaryClassifier):
             ]
         )
         spread = _deviation(scores, weights)
-        shares = _shares(
-            scores / spread[..., None], sign[few], weights, patients[few], views[-1][0]
-        )
-        blend = np.tensordot(shares / spread, scores, 2)
-        unit = float(_deviation(blend, weights))
-        weights, parts = fair_weights(is_tumour, patients), []
-        bias = -_even_point(blend / unit, sign[few], fair_weights(is_tumour[few], patients[few]))
-        for k in np.flatnonzero(shares.sum(axis=1)):
-            mix, share = shares[k] / spread[k] / unit, float(shares[k].sum())
-            part, offset = learners[k].fit(views[k][1], sign, weights, mix, share)
-            parts.append(part)
-            bias += offset
-        return EnsembleScorer(tuple(parts), bias)
+        scores /= spread[..., None]
+
+        def ensemble(shares: NDArray) -> EnsembleScorer:
+            blend = np.tensordot(shares, scores, 2)
+            unit = float(_deviation(blend, weights))
+            parts, bias = [], -_even_point(blend / unit, sign[few], weights)
+            for k in np.flatnonzero(shares.sum(axis=1)):
+                part, offset = learners[k].fit(
+                    views[k][1],
+                    sign,
+                    fair_weights(is_tumour, patients),
+                    mix=shares[k] / spread[k] / unit,
+                    share=float(shares[k].sum()),
+                )
+                parts.append(part)
+                bias += offset
+            return EnsembleScorer(tuple(parts), bias)
+
+        draws = _resample(scores.reshape(-1, weights.size), sign[few], weights, patients[few])
+        shapes = sum(not view.brightness for view, _ in views) * spread.shape[1]
+        by_shape = ensemble(_shares(draws, shapes, spread.shape))
+        # Brightness depends on the instrument, so it must win beyond doubt and has a bounded say.
+        winners = [np.argmax(gap / np.sqrt(np.diag(cov) + 1e-12)) for gap, cov in draws]
+        if np.mean(np.array(winners) >= shapes) < 0.95:
+            return by_shape
+        floor = replace(by_shape, bias=by_shape.bias - _BRIGHTNESS_SAY)
+        return replace(ensemble(_shares(draws, spread.size, spread.shape)), floor=floor)
 
 
 def _fair_order(is_tumour: NDArray, patients: NDArray) -> NDArray[np.intp]:
@@ -91,15 +109,10 @@ def _deviation(scores: NDArray, weights: NDArray) -> NDArray:
     return np.where(deviation > 1e-12, deviation, 1.0)
 
 
-def _shares(
-    scores: NDArray, sign: NDArray, weights: NDArray, patients: NDArray, last: View
-) -> NDArray[np.float64]:
-    """How often each (view, member) is picked when patients are reweighted at random.
-
-    A clear winner takes all, and where the data cannot tell members apart they are averaged.
-    Each draw picks greedily, by the blend's correlation with the label (Caruana et al., 2004).
-    """
-    members = scores.reshape(-1, sign.size)
+def _resample(
+    members: NDArray, sign: NDArray, weights: NDArray, patients: NDArray
+) -> list[tuple[NDArray, NDArray]]:
+    """With patients reweighted at random: members' covariance with the label, and each other."""
     rng, tumour = np.random.default_rng(0), (sign > 0).astype(int)
     draws = []
     for _ in range(_RESAMPLES):
@@ -107,19 +120,22 @@ def _shares(
         drawn /= 2 * np.bincount(tumour, drawn)[tumour]
         centred = members - (members @ drawn)[:, None]
         draws.append((centred @ (drawn * sign), (centred * drawn) @ centred.T))
-    allowed = len(members)
-    if last.brightness:  # it depends on the instrument, so it must win beyond doubt
-        shapes = allowed - scores.shape[1]
-        winners = [np.argmax(gap / np.sqrt(np.diag(cov) + 1e-12)) for gap, cov in draws]
-        allowed = allowed if np.mean(np.array(winners) >= shapes) >= 0.95 else shapes
-    counts = np.zeros(len(members))
+    return draws
+
+
+def _shares(draws: list[tuple[NDArray, NDArray]], allowed: int, shape: tuple[int, ...]) -> NDArray:
+    """(views, members): how often the draws pick each of the first `allowed` members.
+
+    A clear winner takes all, and where the data cannot tell members apart they are averaged.
+    Each draw picks greedily, by the blend's correlation with the label (Caruana et al., 2004).
+    """
+    counts = np.zeros(shape)
     for gap, cov in draws:
-        picked = np.zeros(len(members))
+        picked = np.zeros(gap.size)
         for _ in range(_PICKS):
             variance = picked @ cov @ picked + 2 * cov @ picked + np.diag(cov)
             picked[np.argmax(((picked @ gap + gap) / np.sqrt(variance + 1e-12))[:allowed])] += 1
-        counts += picked
-    counts = counts.reshape(scores.shape[:2])
+        counts += picked.reshape(shape)
     counts[counts.sum(axis=1) < _LEAST_SHARE * counts.sum()] = 0  # not worth the time to score
     return counts / counts.sum()
 

@@ -64,9 +64,12 @@ class ViewScorer(Scorer):
 class EnsembleScorer(Scorer):
     views: tuple[ViewScorer, ...]
     bias: float
+    floor: "EnsembleScorer | None" = None
+    """Where a view uses brightness: a score from shape alone, below which none may fall."""
 
     def __call__(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
         def total(block: NDArray) -> NDArray:
             return sum((view(block) for view in self.views), np.full(len(block), self.bias))
 
-        return map_blocks(features, total)
+        scores = map_blocks(features, total)
+        return scores if self.floor is None else np.maximum(scores, self.floor(features))

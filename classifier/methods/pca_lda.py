@@ -43,7 +43,7 @@ def _discriminants(X: NDArray, is_tumour: NDArray, counts: NDArray) -> list[Line
     tumour, other = X[is_tumour].mean(axis=0), X[~is_tumour].mean(axis=0)
     gap = (tumour - other) @ axes
     within = centred @ axes - np.outer(is_tumour - is_tumour.mean(), gap)
-    covariance = within.T @ within / max(len(X) - 2, 1) + 1e-12 * (gap @ gap) * np.eye(gap.size)
+    covariance = within.T @ within / len(X) + 1e-12 * (gap @ gap) * np.eye(gap.size)
     return [
         LinearScorer(
             mean=(tumour + other) / 2,

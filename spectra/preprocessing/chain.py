@@ -53,7 +53,7 @@ class Chain:
 
     def __init__(self, steps: Iterable[Step], x: ArrayLike) -> None:
         self.steps = tuple(steps)
-        axis = np.asarray(x, dtype=np.float64)
+        self.input_x = axis = np.asarray(x, dtype=np.float64)
         self._points = axis.size
         self._operations = []
         for step in self.steps:

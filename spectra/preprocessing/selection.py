@@ -68,7 +68,10 @@ class Peaks(BaseStep):
 
 
 class PeakRatios(BaseStep):
-    """The first peak of each pair over the second. The new axis holds the first."""
+    """The first peak of each pair over the second. The new axis holds the first.
+
+    A denominator counts as at least 2% of the tallest peak, since a weak band may dip below 0.
+    """
 
     kind: Literal["peak-ratios"] = "peak-ratios"
     pairs_cm1: tuple[tuple[float, float], ...] = Field(min_length=1)
@@ -80,6 +83,9 @@ class PeakRatios(BaseStep):
 
         def ratios(block: Array) -> Array:
             heights = peaks(block)
-            return heights[:, ::2] / np.where(heights[:, 1::2] > 0, heights[:, 1::2], np.nan)
+            least = 0.02 * heights.max(axis=1, keepdims=True)
+            return heights[:, ::2] / np.maximum(
+                heights[:, 1::2], np.where(least > 0, least, np.nan)
+            )
 
         return axis[::2], ratios

@@ -1,0 +1,84 @@
+"""A description of tissue spectra, and how far a new spectrum lies from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .components import principal_axes
+
+T2, Q, STRUCTURE, FILTERS = 0, 1, 2, slice(3, None)
+"""The columns of `TissueSpace.statistics`."""
+
+
+def energy(rows: NDArray) -> NDArray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def roughness(rows: NDArray) -> NDArray:
+    """Noise has much of it, and bands have little."""
+    return energy(np.diff(rows, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class TissueSpace:
+    """A mean, a few principal axes, and an even remainder in all other directions."""
+
+    mean: NDArray[np.float64]
+    axes: NDArray[np.float64]
+    variances: NDArray[np.float64]
+    remainder: float
+    """The mean of Q, the squared length of what the axes leave unexplained."""
+    noise_per_roughness: float
+    """The Q that noise of unit roughness brings; 0 on an axis too sparse to tell."""
+    smooth_remainder: float
+    """The usual Q that noise does not account for."""
+    filters: NDArray[np.float64]
+    """(features, contaminants): matched filters, whose outputs are in deviations."""
+
+    @classmethod
+    def fit(
+        cls, rows: NDArray, moves: NDArray, components: int, noise_per_roughness: float
+    ) -> Self:
+        """Each column of `moves` is what one contaminant does to a prepared spectrum."""
+        mean = rows.mean(axis=0)
+        centred = rows - mean
+        axes, variances = principal_axes(centred, components)
+        residuals = centred - centred @ axes @ axes.T
+        q = energy(residuals) + 1e-12 * mean @ mean
+        smooth = max(np.median(q - noise_per_roughness * roughness(residuals)), 0.1 * np.median(q))
+        along = axes.T @ moves
+        filters = (moves - axes @ along) * mean.size / q.mean() + axes @ (along.T / variances).T
+        filters /= np.sqrt((filters * moves).sum(axis=0) + 1e-30)
+        return cls(mean, axes, variances, q.mean(), noise_per_roughness, smooth, filters)
+
+    @cached_property
+    def _directions(self) -> NDArray:
+        return np.hstack([self.axes, self.filters])
+
+    def statistics(self, rows: NDArray) -> NDArray[np.float64]:
+        """The roots of Hotelling's T2, of Q, and of Q over what the row's own noise explains.
+
+        The third stops a clean foreign spectrum where the tissue is so noisy that Q cannot. Each
+        contaminant's filter follows.
+        """
+        residuals = rows - self.mean
+        along = residuals @ self._directions
+        scores = along[:, : self.variances.size]
+        residuals -= scores @ self.axes.T
+        result = np.empty((len(rows), 3 + self.filters.shape[1]))
+        result[:, T2] = scores**2 @ (1 / self.variances)
+        result[:, Q] = energy(residuals)
+        noise = self.noise_per_roughness * roughness(residuals)
+        result[:, STRUCTURE] = result[:, Q] / (self.smooth_remainder + noise)
+        np.sqrt(result[:, :3], out=result[:, :3])
+        result[:, FILTERS] = along[:, self.variances.size :]
+        return result
+
+    def explained(self, statistics: NDArray) -> NDArray:
+        """For each contaminant, the share of a row's departure from tissue that adding it makes."""
+        excess = np.maximum(statistics[:, Q] ** 2 / self.remainder - 1, 0) * self.mean.size
+        departure = statistics[:, T2] ** 2 + excess + 1e-30
+        return np.maximum(statistics[:, FILTERS], 0) ** 2 / departure[:, None]
