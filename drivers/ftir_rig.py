@@ -6,7 +6,7 @@ from threading import Event
 from typing import Literal
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, field_validator
 
 from ..protocol import (
     Check,
@@ -34,6 +34,13 @@ class FtirRigSettings(RigSettings):
     opus: OpusSettings
     range_cm1: tuple[PositiveFloat, PositiveFloat] = (900, 4000)
     """What is kept of each spectrum. The experiment file must store at least this."""
+
+    @field_validator("range_cm1")
+    @classmethod
+    def _spans_the_gates(cls, range_cm1: tuple[float, float]) -> tuple[float, float]:
+        if min(range_cm1) > 1000 or max(range_cm1) < 3100:
+            raise ValueError("include 1000 to 3100 cm-1, which the gates and the axis check read")
+        return range_cm1
 
     def addresses(self) -> tuple[str, ...]:
         return (f"{self.opus.host}:{self.opus.port}",)

@@ -1,5 +1,6 @@
 """Bruker OPUS's command interface: one command per TCP connection, answered in bare text."""
 
+import re
 import socket
 import time
 from contextlib import suppress
@@ -8,7 +9,7 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ..protocol import Reason
 from ..spectra import Record
@@ -25,10 +26,9 @@ ADC_FULL_SCALE = 32767
 class OpusSettings(Record):
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=80, gt=0, lt=65536)
-    # Quotes, braces and the like would end the parameter that the path is sent in.
-    experiment: str = Field(pattern=r"^[A-Za-z]:[\\/][A-Za-z0-9 _.()+\\/-]+$")
+    experiment: str
     """The full path of the experiment file on the OPUS computer."""
-    serial_number: str = Field(min_length=1)
+    serial_number: str = Field(min_length=1, coerce_numbers_to_str=True)
     """The bench's. Calibrations belong to it, and it is compared with each file's."""
     scan_s: float = Field(default=0.85, gt=0)
     """One scan at 4 cm-1."""
@@ -36,6 +36,16 @@ class OpusSettings(Record):
     """Starting, transforming, saving and reading one batch of scans."""
     timeout_s: float = Field(default=2, gt=0)
     """How long a reply may be overdue, in real time whatever the clock's speed."""
+
+    @field_validator("experiment")
+    @classmethod
+    def _stays_one_parameter(cls, path: str) -> str:
+        # Quotes, braces and the like would end the parameter that the path is sent in.
+        if not (PureWindowsPath(path).is_absolute() and re.fullmatch(r"[\w :.()+\\/-]+", path)):
+            raise ValueError(
+                r"give the full path, as in 'C:\OPUS\XPM\probe.xpm', with no signs but _ . ( ) + -"
+            )
+        return path
 
     def duration_s(self, scans: int, resolution_cm1: float) -> float:
         return self.batch_s + scans * self.scan_s * 4 / resolution_cm1

@@ -1,8 +1,9 @@
 """The QCL rig: a LaserTune behind an SC10 shutter, read through an SR830 lock-in."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from threading import Event
 from typing import Literal
 
@@ -10,7 +11,6 @@ import numpy as np
 from pydantic import Field
 
 from ..protocol import (
-    Check,
     Estimate,
     Frames,
     Health,
@@ -26,9 +26,10 @@ from ..spectra import InputError
 from .background import Halt, in_background
 from .clock import Clock
 from .darkening import darken
+from .laser_rig import LaserRig, attempt, not_connected
 from .lasertune import LaserIdentity, LaserTune, LaserTuneSettings
 from .sc10 import Sc10, ShutterSettings
-from .spectrometer import InstrumentError, RigSettings, Spectrometer
+from .spectrometer import InstrumentError, RigSettings
 from .sr830 import MAX_REFERENCE_HZ, LockInSettings, Reading, Sr830, Status
 
 _MAX_STEPS = 4096
@@ -51,7 +52,7 @@ class QclRigSettings(RigSettings):
         return f"{self.laser.host}:{self.laser.port}", self.shutter.port, self.lock_in.resource
 
 
-class QclRig(Spectrometer[QclRigSettings, QclExposure]):
+class QclRig(LaserRig[QclRigSettings, QclExposure]):
     """Steps in the order asked for, under one opening of the shutter."""
 
     Settings = QclRigSettings
@@ -61,10 +62,8 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
         self._laser = LaserTune(settings.laser, self.clock)
         self._shutter = Sc10(settings.shutter, self.clock)
         self._lock_in = Sr830(settings.lock_in)
-        self._known: tuple[Instrument, LaserIdentity] | None = None
-        self._connected = False
+        self._known_laser: LaserIdentity | None = None
         self._may_be_lit = True
-        self._halt = Halt()
 
     def connect(self) -> None:
         self._connected = False
@@ -75,9 +74,6 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
             job.exception()  # each gets its chance to go dark before any failure is raised
         self._identify(laser.result(), shutter.result(), lock_in.result())
         self._connected, self._may_be_lit = True, False
-
-    def describe(self) -> Instrument:
-        return self._identity()[0]
 
     def check(self) -> Health:
         interlock = Interlock.UNKNOWN
@@ -103,7 +99,10 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
             self._lock_in.identity()
 
         trials = {"laser": laser, "shutter": shutter, "lock-in": lock_in}
-        jobs = [in_background(lambda role=role: _try(role, trials[role])) for role in trials]
+        jobs = [
+            in_background(partial(attempt, role, address, trials[role]))
+            for role, address in zip(trials, self.settings.addresses(), strict=True)
+        ]
         checks = tuple(job.result() for job in jobs)
         return Health(interlock=interlock, checks=checks)
 
@@ -114,8 +113,8 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
         read_s = max(lock_in.settling_s, lock_in.status_s) + lock_in.reading_s
         lit_s = shutter.wire_s("ens", "closed?") + settings.shutter.travel_s
         lit_s += steps * (settings.laser.tuning_s + read_s)
-        before_s = shutter.wire_s("closed?") + shutter.prepare_s + self._lock_in.prepare_s
-        before_s += settings.laser.tuning_s + lock_in.lock_s + read_s
+        lock_s = self._lock_in.prepare_s + settings.laser.tuning_s + lock_in.lock_s + read_s
+        before_s = shutter.wire_s("closed?", "interlock?") + max(shutter.prepare_s, lock_s)
         after_s = shutter.wire_s("closed?", "ens", "closed?") + settings.shutter.travel_s
         # The computer's delays are real time, which a fast clock multiplies.
         margin_s = (settings.shutter_margin_s + steps * settings.step_margin_s) * self.clock.speed
@@ -127,13 +126,15 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
 
     def acquire(self, exposure: QclExposure, stop: Event) -> Frames:
         open_s = self.estimate(exposure).light_s
-        self._halt = halt = Halt(stop)
-        halt.raise_if_set()
-        if not self._connected:
-            raise _not_connected()
+        halt = self._begin(stop)
         try:
-            self._prepare(open_s)
-            dark = self._lock(exposure.wavenumbers_cm1[0], halt)
+            self._require_fit_to_light()
+            timer = in_background(lambda: self._shutter.prepare(open_s))
+            try:
+                dark = self._lock(exposure.wavenumbers_cm1[0], halt)
+            finally:
+                timer.exception()  # nothing may still be talking to the shutter when this returns
+            timer.result()
             self._shutter.fire(halt)
             self.clock.wait(self.settings.shutter.travel_s)
             readings = self._scan(exposure.wavenumbers_cm1 * exposure.frames, halt)
@@ -150,13 +151,6 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
             raise
         self._darken()
         return self.to_frames(exposure, readings, dark)
-
-    def make_safe(self) -> None:
-        self._halt.set()
-        try:
-            self._darken()
-        finally:
-            self._halt.set()  # an exposure begun meanwhile may have lost some of its light
 
     def close(self) -> None:
         with suppress(InstrumentError):
@@ -176,7 +170,7 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
         )
         turn = np.exp(-1j * np.angle((signal_v - dark.signal_v).sum()))
         clipped = (status & (Status.FILTER_OVERLOAD | Status.OUTPUT_OVERLOAD)) > 0
-        lock_in, pulses = self.settings.lock_in, self._identity()[1].pulses
+        lock_in, pulses = self.settings.lock_in, self._identity.pulses
         setup = (
             f"{pulses.duration_s * 1e9:g} ns pulses at {1e-3 / pulses.period_s:g} kHz and a "
             f"{lock_in.time_constant_s * 1e3:g} ms, {lock_in.slope_db} dB filter"
@@ -199,20 +193,20 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
         darken(self._laser.stop, self._shutter)
         self._may_be_lit = False
 
-    def _prepare(self, open_s: float) -> None:
+    def _require_fit_to_light(self) -> None:
         self._laser.require_ready()
-        if self._laser.pulses() != self._identity()[1].pulses:
+        if self._laser.pulses() != self._identity.pulses:
             raise self._laser.error(
                 Reason.SOURCE_POWER,
                 "has had its pulses changed, and so its power. Put them back, or measure "
                 "`tip_power_mw` again and calibrate",
             )
-        self._lock_in.prepare()
         self._shutter.shut()
-        self._shutter.prepare(open_s)
+        self._shutter.require_interlock()
 
     def _lock(self, wavenumber_cm1: float, halt: Halt) -> Reading:
         """Light the laser behind the closed shutter, and read the dark signal once locked."""
+        self._lock_in.prepare()
         self._tune(wavenumber_cm1, halt)
         give_up = time.monotonic() + self.settings.lock_in.timeout_s
         while True:
@@ -283,7 +277,7 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
             raise InputError(
                 f"Give each wavenumber once, and at most {_MAX_STEPS} steps over all passes."
             )
-        ranges = self._identity()[1].ranges_cm1
+        ranges = self._identity.ranges_cm1
         for step in steps:
             if not any(low <= step <= high for low, high in ranges):
                 raise InputError(
@@ -291,21 +285,23 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
                     f"{', '.join(f'{low:g}-{high:g}' for low, high in ranges)} cm-1."
                 )
 
-    def _identity(self) -> tuple[Instrument, LaserIdentity]:
-        if self._known is None:
-            raise _not_connected()
-        return self._known
+    @property
+    def _identity(self) -> LaserIdentity:
+        if self._known_laser is None:
+            raise not_connected()
+        return self._known_laser
 
     def _identify(self, laser: LaserIdentity, shutter: str, lock_in: str) -> None:
         _require_lockable(self._laser, laser)
         settings = self.settings
         lows, highs = zip(*laser.ranges_cm1, strict=True)
-        devices: Mapping[str, str] = {
+        devices = {
             "laser": f"{laser.model} {laser.serial_number}",
             "shutter": shutter,
             "lock-in": lock_in,
         }
-        instrument = Instrument(
+        self._known_laser = laser
+        self._instrument = Instrument(
             id=f"qcl-{laser.serial_number}-{lock_in.split(',')[2].removeprefix('s/n')}",
             probe_id=settings.probe_id,
             modality=Modality.QCL,
@@ -318,10 +314,9 @@ class QclRig(Spectrometer[QclRigSettings, QclExposure]):
                 pulse_s=laser.pulses.duration_s,
                 pulse_period_s=laser.pulses.period_s,
             ),
-            devices=dict(devices),
+            devices=devices,
             limits={"min_cm1": min(lows), "max_cm1": max(highs)},
         )
-        self._known = instrument, laser
 
 
 def _require_lockable(laser: LaserTune, identity: LaserIdentity) -> None:
@@ -331,17 +326,3 @@ def _require_lockable(laser: LaserTune, identity: LaserIdentity) -> None:
             f"pulses at {1e-3 / identity.pulses.period_s:g} kHz, and the lock-in follows at most "
             f"{MAX_REFERENCE_HZ / 1000:g} kHz. Set its pulse period to 10 us or more",
         )
-
-
-def _try(role: str, trial: Callable[[], None]) -> Check:
-    try:
-        trial()
-    except NoResultError as error:
-        return Check(name=role, ok=False, detail=error.detail, reason=error.reason)
-    return Check(name=role, ok=True, detail="Answers.")
-
-
-def _not_connected() -> InstrumentError:
-    return InstrumentError(
-        Reason.DEVICE_UNREACHABLE, "The rig is not connected. Check its cables, and reconnect."
-    )

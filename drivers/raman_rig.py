@@ -26,6 +26,7 @@ from .background import Halt, in_background
 from .clock import Clock
 from .cobolt import STEP_MW, Cobolt, LaserSettings
 from .excitation import Excitation
+from .laser_rig import LaserRig, attempt
 from .qepro import (
     MAX_INTEGRATION_S,
     MIN_INTEGRATION_S,
@@ -35,7 +36,7 @@ from .qepro import (
     Raw,
 )
 from .sc10 import Sc10, ShutterSettings
-from .spectrometer import InstrumentError, RigSettings, Spectrometer
+from .spectrometer import InstrumentError, RigSettings
 
 _MAX_FRAMES = 1000
 _COOLER_STEADY_S = 2
@@ -67,7 +68,7 @@ class RamanSettings(RigSettings):
         return self
 
 
-class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
+class RamanRig(LaserRig[RamanSettings, RamanExposure]):
     Settings = RamanSettings
 
     def __init__(self, settings: RamanSettings, clock: Clock | None = None) -> None:
@@ -77,9 +78,6 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
         self._detector = QePro(settings.detector, self.clock)
         self._light = Excitation(self._laser, self._shutter, self.clock)
         self._devices = {"laser": self._laser, "shutter": self._shutter, "detector": self._detector}
-        self._instrument: Instrument | None = None
-        self._connected = False
-        self._halt = Halt()
 
     def connect(self) -> None:
         self._connected = False
@@ -90,11 +88,6 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
             self._detector.serial_number, self._laser.serial_number, devices
         )
         self._connected = True
-
-    def describe(self) -> Instrument:
-        if self._instrument is None:
-            raise _not_connected()
-        return self._instrument
 
     def check(self) -> Health:
         interlocks: list[bool] = []
@@ -137,10 +130,7 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
 
     def acquire(self, exposure: RamanExposure, stop: Event) -> Frames:
         open_s = self.estimate(exposure).light_s
-        self._halt = halt = Halt(stop)
-        halt.raise_if_set()
-        if not self._connected:
-            raise _not_connected()
+        halt = self._begin(stop)
         jobs: list[Future[Any]] = []
         try:
             if exposure.power_mw == 0:
@@ -165,19 +155,15 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
             exposure, spectra, power_mw=power_mw, detector_c=self._detector.temperature_c
         )
 
-    def make_safe(self) -> None:
-        self._halt.set()
-        try:
-            self._light.darken()
-        finally:
-            self._halt.set()  # an exposure begun meanwhile may have lost some of its light
-
     def close(self) -> None:
         with suppress(InstrumentError):
             self.make_safe()
         self._connected = False
         for device in self._devices.values():
             device.close()
+
+    def _darken(self) -> None:
+        self._light.darken()
 
     def _record_unlit(self, exposure: RamanExposure, halt: Halt) -> list[Raw]:
         self._laser.switch_off()
@@ -284,19 +270,11 @@ class RamanRig(Spectrometer[RamanSettings, RamanExposure]):
 
     def _try(self, role: str, trial: Callable[[], object]) -> Check:
         device = self._devices[role]
-        try:
+
+        def reopen_and_try() -> None:
             if not device.link.is_open:
-                self._connected = (
-                    False  # it may be another unit; only `connect` renews the identity
-                )
+                self._connected = False  # it may be another unit; `connect` renews the identity
                 device.connect()
             trial()
-        except NoResultError as error:
-            return Check(name=role, ok=False, detail=error.detail, reason=error.reason)
-        return Check(name=role, ok=True, detail=f"Answers on {device.settings.port}.")
 
-
-def _not_connected() -> InstrumentError:
-    return InstrumentError(
-        Reason.DEVICE_UNREACHABLE, "The rig is not connected. Check its cables, and reconnect."
-    )
+        return attempt(role, device.settings.port, reopen_and_try)

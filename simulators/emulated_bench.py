@@ -1,12 +1,16 @@
 """What benches made of wire emulators share."""
 
+from collections import deque
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
-from ..drivers import InstrumentError
+from ..drivers import Clock, InstrumentError
 from ..protocol import Check, Health, Interlock, Reason
 from ..spectra import InputError
-from .bench import Bench, Fault
+from .bench import Bench, Emission, Fault
+from .emulators.sc10 import Sc10Emulator
 from .emulators.server import Emulator
+from .timeline import Timeline, emissions
 
 _REASONS = {
     Fault.MUTE: Reason.DEVICE_TIMEOUT,
@@ -62,3 +66,24 @@ class EmulatedBench(Bench):
                 detail = f"The simulated {role} shows the fault {fault}. Clear it."
                 return Check(name=role, ok=False, detail=detail, reason=reason)
         return Check(name=role, ok=True)
+
+
+class ShutteredBench(EmulatedBench):
+    """A laser behind an SC10. Its subclass sets `source_mw`, the laser's own log."""
+
+    source_mw: Timeline[float]
+    tip_transmission: float
+
+    def __init__(self, *, seed: int, clock: Clock | None) -> None:
+        super().__init__(seed=seed, clock=clock)
+        self.shutter = Sc10Emulator(self.clock)
+        self.in_process_log: deque[Emission] = deque(maxlen=5000)
+
+    def emissions(self) -> Sequence[Emission]:
+        at_head = emissions(self.source_mw, self.clock.now_s(), self.shutter.is_open)
+        at_tip = [replace(lit, power_mw=lit.power_mw * self.tip_transmission) for lit in at_head]
+        return sorted([*self.in_process_log, *at_tip], key=lambda lit: lit.start_s)
+
+    @property
+    def is_emitting(self) -> bool:
+        return self.source_on and self.shutter.is_open.at(self.clock.now_s())

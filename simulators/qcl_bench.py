@@ -1,8 +1,5 @@
 """The simulated QCL rig."""
 
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import replace
 from threading import Event
 
 from ..drivers import Clock
@@ -13,22 +10,21 @@ from ..drivers.sc10 import ShutterSettings
 from ..drivers.sr830 import LockInSettings, Reading, Status
 from ..protocol import Frames, Health, QclExposure
 from .bench import Emission, Fault
-from .emulated_bench import EmulatedBench
-from .emulators.lasertune import LaserTuneEmulator
-from .emulators.sc10 import Sc10Emulator
+from .emulated_bench import ShutteredBench
+from .emulators.lasertune import OUTPUT_MW, LaserTuneEmulator
 from .emulators.sr830 import PICKUP_V, SIGNAL_PHASE, Sr830Emulator
 from .infrared_scene import Light, QclScene
 from .physics.infrared_optics import TUNERS_CM1
 from .samples import Sample
-from .timeline import emissions
 
 TIP_POWER_MW = 1.0
 """Assumed. The emission log gives this, the most that any wavenumber has."""
 
 
-class QclBench(EmulatedBench):
+class QclBench(ShutteredBench):
     """`laser`, `shutter` and `lock_in` are the emulators; `scene` is as on the FTIR bench."""
 
+    tip_transmission = TIP_POWER_MW / OUTPUT_MW
     unreported = (("laser", Fault.DRIFT), ("lock-in", Fault.WARM_DETECTOR))
 
     def __init__(self, *, seed: int = 0, clock: Clock | None = None, timeout_s: float = 1) -> None:
@@ -36,12 +32,11 @@ class QclBench(EmulatedBench):
         super().__init__(seed=seed, clock=clock)
         self.scene = QclScene(seed, self.clock)
         self.laser = LaserTuneEmulator(self.clock, self.scene, f"LT{seed + 1:04d}")
-        self.shutter = Sc10Emulator(self.clock)
+        self.source_mw = self.laser.output_mw
         self.lock_in = Sr830Emulator(
             self.clock, self.scene, self.laser, self.shutter.is_open, str(40001 + seed)
         )
         self.devices = {"laser": self.laser, "shutter": self.shutter, "lock-in": self.lock_in}
-        self.in_process_log: deque[Emission] = deque(maxlen=5000)
         self._timeout_s = timeout_s
 
     @property
@@ -65,18 +60,9 @@ class QclBench(EmulatedBench):
         """With `after_s`, the probe slides onto the sample that much instrument time from now."""
         self.scene.place(sample, after_s)
 
-    def emissions(self) -> Sequence[Emission]:
-        at_head = emissions(self.laser.output, self.clock.now_s(), self.shutter.is_open)
-        at_tip = [replace(lit, power_mw=lit.power_mw * TIP_POWER_MW) for lit in at_head]
-        return sorted([*self.in_process_log, *at_tip], key=lambda lit: lit.start_s)
-
-    @property
-    def is_emitting(self) -> bool:
-        return self.source_on and self.shutter.is_open.at(self.clock.now_s())
-
     @property
     def source_on(self) -> bool:
-        return self.laser.output.at(self.clock.now_s()) > 0
+        return self.laser.output_mw.at(self.clock.now_s()) > 0
 
 
 class _InProcessRig(QclRig):

@@ -1,8 +1,5 @@
 """The simulated Raman rig."""
 
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from threading import Event
 
@@ -17,33 +14,31 @@ from ..drivers.sc10 import ShutterSettings
 from ..protocol import Frames, Health, RamanExposure
 from ..spectra import InputError
 from .bench import Emission, Fault
-from .emulated_bench import EmulatedBench
+from .emulated_bench import ShutteredBench
 from .emulators.cobolt import CoboltEmulator
 from .emulators.qepro import QeProEmulator
-from .emulators.sc10 import Sc10Emulator
 from .physics.raman_optics import RamanTruth
 from .physics.raman_samples import STANDARDS, halogen_power_per_nm
 from .raman_scene import TIP_TRANSMISSION, RamanScene
 from .samples import Sample
-from .timeline import emissions
 
 _DRIFT_PX = 3.0
 
 
-class RamanBench(EmulatedBench):
+class RamanBench(ShutteredBench):
     """`laser`, `shutter` and `detector` are the emulators."""
 
+    tip_transmission = TIP_TRANSMISSION
     unreported = (("detector", Fault.DRIFT),)
 
     def __init__(self, *, seed: int = 0, clock: Clock | None = None, timeout_s: float = 1) -> None:
         """`timeout_s` is how long, in real time, the drivers wait for a mute device."""
         super().__init__(seed=seed, clock=clock)
         self.laser = CoboltEmulator(self.clock, 18785 + seed)
-        self.shutter = Sc10Emulator(self.clock)
+        self.source_mw = self.laser.output_mw
         self.scene = RamanScene(seed, self.clock, self.laser, self.shutter)
         self.detector = QeProEmulator(self.clock, self.scene, f"QEP{seed + 1:05d}")
         self.devices = {"laser": self.laser, "shutter": self.shutter, "detector": self.detector}
-        self.in_process_log: deque[Emission] = deque(maxlen=5000)
         self._timeout_s = timeout_s
 
     @property
@@ -93,15 +88,6 @@ class RamanBench(EmulatedBench):
     def clear_faults(self) -> None:
         self.drift()
         super().clear_faults()
-
-    def emissions(self) -> Sequence[Emission]:
-        at_head = emissions(self.laser.output_mw, self.clock.now_s(), self.shutter.is_open)
-        at_tip = [replace(lit, power_mw=lit.power_mw * TIP_TRANSMISSION) for lit in at_head]
-        return sorted([*self.in_process_log, *at_tip], key=lambda lit: lit.start_s)
-
-    @property
-    def is_emitting(self) -> bool:
-        return self.source_on and self.shutter.is_open.at(self.clock.now_s())
 
     @property
     def source_on(self) -> bool:

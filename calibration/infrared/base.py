@@ -218,8 +218,8 @@ class InfraredTechnique(Technique[SettingsT]):
     def _reference(self, references: References, kind: str, beam: Beam) -> Beam:
         """The stored empty beam of that kind, if `beam` can be compared with it."""
         reason = {procedure.kind: procedure.missing for procedure in _PROCEDURES}[kind]
-        if kind not in references:
-            raise NoResultError(reason, f"There is no {kind} yet. {reason.action}.")
+        if kind not in references or not references[kind].header.passed:
+            raise NoResultError(reason, f"There is no {kind} that passed. {reason.action}.")
         stored = Beam.from_record(references[kind])
         if stored.setup != beam.setup:
             raise NoResultError(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from ...spectra import InputError, Record, read_sheet
 
@@ -17,7 +17,7 @@ PRESETS = {
 
 
 class QclRecipe(Record):
-    scan: Literal["model"] | Annotated[tuple[PositiveFloat, ...], Field(min_length=1)] = "model"
+    scan: Literal["model"] | tuple[float, ...] = "model"
     """Given as "model", a preset's name, a list of cm-1 or the path of a scan list.
 
     The last three are kept as numbers, so that a replay needs no file.
@@ -27,7 +27,9 @@ class QclRecipe(Record):
     @field_validator("scan", mode="before")
     @classmethod
     def _as_numbers(cls, scan: Any, info: ValidationInfo) -> Any:
-        if isinstance(scan, str | Path) and scan != "model":
+        if scan == "model":
+            return scan
+        if isinstance(scan, str | Path):
             path = Path((info.context or {}).get("folder", ""), scan)
             if scan not in PRESETS and not path.is_file():
                 raise InputError(
@@ -35,8 +37,9 @@ class QclRecipe(Record):
                     f"{', '.join(map(repr, ('model', *PRESETS)))}"
                 )
             scan = PRESETS.get(str(scan)) or read_scan_list(path)
-        if isinstance(scan, list | tuple) and len(scan) > MAX_STEPS:
-            raise InputError(f"{len(scan)} wavenumbers are too many; give at most {MAX_STEPS}")
+        listed = isinstance(scan, list | tuple) and 0 < len(scan) <= MAX_STEPS
+        if not (listed and all(isinstance(step, int | float) and step > 0 for step in scan)):
+            raise InputError(f"give a list of 1 to {MAX_STEPS} wavenumbers, each greater than 0")
         return scan
 
     def wavenumbers_cm1(self, model_cm1: Sequence[float] | None) -> tuple[float, ...]:

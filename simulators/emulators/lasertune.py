@@ -16,6 +16,8 @@ from .web import WebEmulator
 
 TUNING_S = 0.03
 """Assumed, for a step of any size."""
+OUTPUT_MW = 5.0
+"""Assumed: the mean power at the strongest wavenumber, which the log gives for all."""
 
 _SOAP = "http://schemas.xmlsoap.org/soap/envelope/"
 
@@ -41,8 +43,8 @@ class LaserTuneEmulator(WebEmulator):
             "PulsePeriod": "PT0.00001S",
             "LaserControlMode": "InternallyControlled",
         }
-        self.output = Timeline(0.0)
-        """The emission log: 1 while it fires."""
+        self.output_mw = Timeline(0.0)
+        """The emission log."""
         self.light = Timeline[Light | None](None)
         self._refuses_until_s = -math.inf
         self._lock = Lock()
@@ -123,7 +125,7 @@ class LaserTuneEmulator(WebEmulator):
         raise _SoapFaultError(f"{name} is not emulated")
 
     def _status(self) -> str:
-        firing = self.output.at(self.clock.now_s()) > 0
+        firing = self.output_mw.at(self.clock.now_s()) > 0
         sources = _element("Address", "127.0.0.1")
         connections = {"HTTPConnections": "1", "DistinctSourceAddresses": sources}
         return _elements(
@@ -143,9 +145,9 @@ class LaserTuneEmulator(WebEmulator):
             if self.power_state != "ReadyToFire" or now_s < self._refuses_until_s:
                 raise _SoapFaultError("Laser operations are not allowed now")
             if dark_on_the_way:
-                self.output.set(now_s, 0.0)
+                self.output_mw.set(now_s, 0.0)
                 self.light.set(now_s, None)
-            self.output.set(now_s + TUNING_S, 1.0)
+            self.output_mw.set(now_s + TUNING_S, OUTPUT_MW)
             self.light.set(now_s + TUNING_S, self.scene.tune(wavenumber_cm1))
         self.clock.wait(now_s + TUNING_S - self.clock.now_s(), self.closing)
         return _element("Measurement", _element("WaveNumber", repr(wavenumber_cm1)))
@@ -156,7 +158,7 @@ class LaserTuneEmulator(WebEmulator):
         with self._lock:
             now_s = self.clock.now_s()
             self._refuses_until_s = now_s + refuse_s
-            self.output.set(now_s, 0.0)
+            self.output_mw.set(now_s, 0.0)
             self.light.set(now_s, None)
 
 

@@ -179,7 +179,7 @@ class Sr830Emulator(Emulator):
                     yield from_s, until_s, self.scene.signal_v(light, until_s)
 
     def _locked(self, since_s: float) -> bool:
-        pulses = self._laser.output.spans(since_s - LOCK_S, self.clock.now_s())
+        pulses = self._laser.output_mw.spans(since_s - LOCK_S, self.clock.now_s())
         return all(firing for _, _, firing in pulses) and not self.has(Fault.REFERENCE_LOST)
 
     def _status(self) -> int:

@@ -61,6 +61,13 @@ def test_an_experiment_that_stores_too_little_is_refused(wired):
         rig.acquire(ONE_SCAN, Event())
 
 
+def test_a_fibre_with_a_narrower_range_still_measures(wired):
+    bench, rig = wired("ftir", speed=200, range_cm1=(1000, 3100))
+    settings = {step: {"scans": 2} for step in ("background", "standard")}
+    x = OfflineRig(bench, settings, spectrometer=rig).measure(Tissue()).x
+    assert (x[0], x[-1]) == pytest.approx((1000, 3100), abs=2)
+
+
 def test_a_missing_experiment_names_the_setting(wired):
     bench, _ = wired("ftir")
     opus = bench.settings.opus.model_copy(update={"experiment": r"C:\OPUS\other.xpm"})

@@ -31,7 +31,7 @@ def test_pymeasure_drives_our_sr830(wired, stack):
     assert lock_in.frequency == 100_000
     assert "REF_UNLOCK" in lock_in.lia_status.name
 
-    bench.laser.output.set(bench.clock.now_s(), 1.0)
+    bench.laser.output_mw.set(bench.clock.now_s(), 1.0)
     bench.laser.light.set(bench.clock.now_s(), bench.scene.tune(1150))
     bench.shutter.is_open.set(bench.clock.now_s(), True)
     bench.clock.skip(1)

@@ -41,7 +41,7 @@ def test_a_scan_list_is_kept_as_numbers_and_outlives_its_file(tmp_path, text):
         ("wavenumber_cm1\n1080\nabc\n", "(?i)line 3"),
         ("wavenumber_cm1\n-5\n", "greater than 0"),
         ("wavelength_um\n9.2\n", "wavenumber_cm1"),
-        ("wavenumber_cm1\n" + "1000\n" * 2001, "too many"),
+        ("wavenumber_cm1\n" + "1000\n" * 2001, "1 to 2000"),
     ],
     ids=["empty", "text", "negative", "other column", "too long"],
 )
