@@ -33,6 +33,8 @@ def from_array(format_name: str, array: NDArray, x: NDArray | None, options: Rea
     array = np.atleast_2d(array)
     given = axis_file(options) if x is None else x
     points = None if given is None else len(given)
+    if format_name == "NumPy" and points is None and array.shape[-1] > 1:
+        layout = layout or "rows"  # NumPy's custom, where MATLAB has none
     if layout == "columns" or (layout is None and _points_come_first(array.shape, points)):
         array = np.moveaxis(array, 0, -1)
     check_size(array.size // array.shape[-1], array.shape[-1])

@@ -33,7 +33,9 @@ def read_columns(
     above: list[Row], head: list[Row], body: Iterator[Row], options: ReadOptions
 ) -> tuple[Stored, list[Row]]:
     """The spectra, and the rows of notes above and below them."""
-    width = max(trimmed_width(row.cells) for row in head[:200] if _starts_as_data(row))
+    width = max(
+        trimmed_width(row.cells) for row in head[:20] + head[20::50] if _starts_as_data(row)
+    )
     titles = _titles(above, width)
     width = len(titles) or width
     decimal = options.get("decimal") or decimal_mark(

@@ -60,12 +60,15 @@ def parse(cell: str, decimal: str | None) -> float | None:
 def decimal_mark(cells: Iterable[str], *, semicolons: bool = False) -> str | None:
     """ "point" or "comma" as most cells show it; None when they do not show it."""
     votes = {"point": 0, "comma": 0}
-    numbers = [cell for cell in islice(cells, 4000) if is_number(cell)]
-    for cell in numbers:
+    numbers = []
+    for cell in filter(is_number, islice(cells, 20_000)):
+        numbers.append(cell)
         if ("." in cell or "," in cell) and not _EITHER_WAY.fullmatch(cell):
             last = max(".,", key=cell.rfind)
             # A mark that comes twice groups thousands, so the other is the decimal mark.
             votes["point" if (last == ".") == (cell.count(last) == 1) else "comma"] += 1
+            if sum(votes.values()) > 20:
+                break
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     dotted = [cell for cell in numbers if "." in cell]
@@ -118,7 +121,21 @@ class Matrix:
         try:
             self._values += self._pack(*orjson.loads(f"[{text}]"))
         except (ValueError, struct.error):
+            return self._add_with_blanks(text)
+        return True
+
+    def _add_with_blanks(self, text: str) -> bool:
+        if '"' in text or "[" in text:
             return False
+        text = f",{text},".replace("NaN", "null").replace("nan", "null")
+        text = text.replace(",,", ",null,").replace(",,", ",null,")
+        try:
+            values = np.array(orjson.loads(f"[{text[1:-1]}]"), np.float64)
+        except (ValueError, TypeError):
+            return False
+        if values.shape != (self.width,):
+            return False
+        self._values += values.tobytes()
         return True
 
     def add_cells(self, cells: list[str], row: Row, columns: Iterable[int]) -> None:

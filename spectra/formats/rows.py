@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -25,6 +25,7 @@ _NUMBER = r"[-+]?\d+(?:[.,]\d*)?(?:[eE][-+]?\d+)?"
 _SPACED = re.compile(rf"\s*{_NUMBER}(?: +{_NUMBER})+\s*")
 _COMMA_AND_SPACE = re.compile(rf"\s*{_NUMBER}(?:, +{_NUMBER})+\s*")
 _TWO_NUMBERS = re.compile(r'\d[\s;,|"]+[-+]?\.?\d')
+_LETTER = re.compile("[A-Za-z]")
 _ESCAPED = re.compile(r"'+[=+\-@]")
 
 
@@ -117,16 +118,23 @@ def _lines(file: TextIO) -> Iterator[str]:
 
 
 def _separator(head: list[str], decimal: str | None) -> str:
-    lines = [line[:2000] for line in head if line.strip(' \t\n;,"')]
-    for line in lines:
-        header = re.match(r'"?sample[ _]?id"? *([\t;,|])', line, re.IGNORECASE)
-        if header and line.count(header[1]) > 1:
-            return header[1]
+    for line in head:
+        if "sample" in line[:7].lower():
+            header = re.match(r'"?sample[ _]?id"? *([\t;,|])', line, re.IGNORECASE)
+            if header and line.count(header[1]) > 1:
+                return header[1]
+
+    def from_the_end() -> Iterator[str]:
+        return (line[:1000] for line in reversed(head) if line.strip(' \t\n;,"'))
+
     # Lines of numbers decide, since titles and vendors' headers hold any punctuation.
-    numeric = [line for line in lines if _TWO_NUMBERS.search(line)]
-    mostly = [line for line in numeric if 3 * len(re.findall("[A-Za-z]", line)) < len(line)]
-    lines = mostly or lines
-    voters = [re.sub(r'"[^"]*("|$)', "q", line) for line in lines[-50:]]
+    numeric = (
+        line
+        for line in from_the_end()
+        if _TWO_NUMBERS.search(line) and 3 * len(_LETTER.findall(line)) < len(line)
+    )
+    lines = list(islice(numeric, 25)) or list(islice(from_the_end(), 50))
+    voters = [re.sub(r'"[^"]*("|$)', "q", line) for line in lines]
 
     def most(votes: Iterable[object]) -> bool:
         return 2 * sum(map(bool, votes)) > len(voters)
@@ -155,7 +163,7 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[Row]:
         number += 1
         if separator == " ":
             line = " ".join(line.split())
-        if '"' not in line or line.startswith("#"):
+        if '"' not in line or (line.startswith("#") and f'{separator}"' not in line):
             yield Row(number, line.rstrip("\n\x1a"), separator)
             continue
         # The reader asks for the closing None only if the file ends inside quotes.

@@ -6,7 +6,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -109,16 +111,18 @@ def _find_header(
 ) -> tuple[list[Row], int]:
     closest: tuple[str, ...] = ()
     for separator in SEPARATORS[:-1] if len(required) > 1 else ():
-        with open_rows(path, separator=separator) as stream:
-            above = []
-            for row in stream:
-                above.append(row)
+        # Under the wrong separator, quotes may seem never to close.
+        found = None
+        with suppress(InputError), open_rows(path, separator=separator) as stream:
+            for at, row in enumerate(islice(stream, HEAD_ROWS)):
                 names = _names(row, aliases)
-                if set(required) <= set(names):
-                    return [*above, *stream], len(above) - 1
                 closest = max(closest, names, key=lambda names: len(set(names) & set(required)))
-                if len(above) > HEAD_ROWS:
+                if set(required) <= set(names):
+                    found = at
                     break
+        if found is not None:
+            with open_rows(path, separator=separator) as stream:
+                return list(stream), found
     with open_rows(path, decimal=decimal) as stream:
         rows = list(stream)
     if not rows:
@@ -158,7 +162,7 @@ def sheet_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> st
     for row in (header, *rows):
         # A spreadsheet in a comma locale splits at semicolons, which could lay a formula bare.
         cells = [safe_cell(value) for value in row]
-        if any(re.search(r"[;\t]\s*[=+\-@]|\r", cell) for cell in cells):
+        if any(re.search(r"[;\t]\s*[=+\-@]|\r|^#", cell) for cell in cells):
             csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(cells)
         else:
             writer.writerow(cells)

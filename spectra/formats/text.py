@@ -45,15 +45,17 @@ def decode(path: Path, options: ReadOptions) -> Stored:
 
 
 def _refuse_cut_number(path: Path) -> None:
-    """Text has no end marker, but a cut shows where every line ends in as many decimals."""
+    """Text has no end marker, but a cut shows where all values have as many decimals."""
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 8192))
-        lines = file.read().splitlines(keepends=True)[1:]
-    if len(lines) > 20 and (last := re.search(rb"[\s,;]-?\d+(\.\d*)?\Z", lines[-1])):
-        endings = (re.search(rb"\.\d+(?=\s*\Z)|\Z", line) for line in lines[:-1])
-        lengths = {len(ending[0]) for ending in endings if ending}
-        if len(lengths) == 1 and len(last[1] or b"") < lengths.pop() > 3:
-            raise damaged("It stops in the middle of its last number")
+        file.seek(max(0, path.stat().st_size - 4096))
+        tail = file.read()
+    if not (last := re.search(rb"[\s,;]-?\d+(\.\d*)?\Z", tail[-400:])):
+        return
+    lines = tail.splitlines()
+    values = (lines if len(lines) > 60 else re.split(rb"[,;\t]", lines[-1]))[1:-1]
+    lengths = {len(re.sub(rb".*?(\.\d+)?\s*\Z", rb"\1", value, count=1)) for value in values}
+    if len(values) > 58 and len(lengths) == 1 and len(last[1] or b"") < lengths.pop() > 3:
+        raise damaged("It stops in the middle of its last number")
 
 
 def _is_numeric(row: Row) -> bool:

@@ -104,7 +104,8 @@ def test_two_columns_read_alike_however_they_were_saved(make, text):
         ("400,1\n402,2\nwhoops\n404,3\n", "Line 3 interrupts"),
         ("ca. 400,1\n402,2\n404,3\n", "Line 1 is not all numbers"),
         ("x,y\n400,5,1,5\n402,5,2,5\n", "decimal mark"),
-        ("".join(f"{x} {x / 7:.5f}\n" for x in range(400, 440))[:-4], "middle of its last number"),
+        ("".join(f"{x} {x / 7:.5f}\n" for x in range(400, 480))[:-4], "middle of its last number"),
+        (f"id,{','.join(map(str, range(80)))}\na{',0.1234' * 80}"[:-2], "middle of its last"),
         ("#X\t#Y\t#Wave\t#Intensity\n0\t0\t9\t1\n0\t0\t8\t1\n1\t0\t9\t1\n", "cut short"),
     ],
 )
