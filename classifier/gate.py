@@ -85,13 +85,14 @@ class Gate:
         suspect = ~(statistics <= self.limits).all(axis=1)
         codes = np.zeros(len(rows), dtype=np.uint8)
         if suspect.any():
-            codes[suspect] = self._causes(y[suspect], statistics[suspect])
+            codes[suspect] = self._causes(y[suspect], rows[suspect], statistics[suspect])
         return codes, unusual
 
-    def _causes(self, y: NDArray, statistics: NDArray) -> NDArray:
-        """A contaminant's filter stops a spectrum only if it accounts for what is odd about it."""
+    def _causes(self, y: NDArray, rows: NDArray, statistics: NDArray) -> NDArray:
+        """One filter alone stops a spectrum only if it accounts for what is odd about it."""
         over = ~(statistics <= self.limits)
-        unlike = over[:, : FILTERS.start].any(axis=1)
+        odd = (statistics > self.usual)[:, : FILTERS.start].any(axis=1)
+        unlike = over[:, : FILTERS.start].any(axis=1) | odd | (over[:, FILTERS].sum(axis=1) > 1)
         noisy = (
             over[:, Q] & ~over[:, STRUCTURE] & ~over[:, T2] & (self.space.noise_per_roughness > 0)
         )
@@ -101,7 +102,7 @@ class Gate:
         )
         codes = np.select([glowing, noisy, unlike], [_DYE, _NOISY, _UNLIKE], 0)
         if self.contaminants:
-            shares = self.space.explained(statistics) * over[:, FILTERS]
+            shares = self.space.explained(rows, statistics) * over[:, FILTERS]
             named = np.array([REASONS.index(Reason(name)) for name in self.contaminants])
             sure = shares.max(axis=1) > np.where(glowing, 1.5, 1) * _NAMING_SHARE
             codes[sure] = named[shares.argmax(axis=1)[sure]]
@@ -125,4 +126,7 @@ def _limits(held_out: NDArray, patients: int) -> tuple[NDArray, NDArray]:
     # Stray junk in training must not open the gate. Real tissue, though, may hold much blood.
     reach[: FILTERS.start] = np.minimum(reach, 6 * (high - middle))[: FILTERS.start]
     reach = np.maximum(reach, 0.15 * np.abs(middle)) + 1e-9
-    return middle + reach * (1.1 + 3 / patients), middle + reach * (1.5 + 6 / patients)
+    usual, limits = middle + reach * (1.1 + 3 / patients), middle + reach * (1.5 + 6 / patients)
+    limits[STRUCTURE] -= 0.3 * reach[STRUCTURE]  # a ratio, whose tail is short
+    usual[FILTERS] = limits[FILTERS]  # there are many, and each would bar its share of clean tissue
+    return usual, limits

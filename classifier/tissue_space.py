@@ -35,14 +35,15 @@ class TissueSpace:
     """The Q that noise of unit roughness brings; 0 on an axis too sparse to tell."""
     smooth_remainder: float
     """The usual Q that noise does not account for."""
+    moves: NDArray[np.float64]
+    """(features, contaminants): what each does to a prepared spectrum."""
     filters: NDArray[np.float64]
-    """(features, contaminants): matched filters, whose outputs are in deviations."""
+    """The matched filter of each move, whose output is in deviations."""
 
     @classmethod
     def fit(
         cls, rows: NDArray, moves: NDArray, components: int, noise_per_roughness: float
     ) -> Self:
-        """Each column of `moves` is what one contaminant does to a prepared spectrum."""
         mean = rows.mean(axis=0)
         centred = rows - mean
         axes, variances = principal_axes(centred, components)
@@ -52,7 +53,7 @@ class TissueSpace:
         along = axes.T @ moves
         filters = (moves - axes @ along) * mean.size / q.mean() + axes @ (along.T / variances).T
         filters /= np.sqrt((filters * moves).sum(axis=0) + 1e-30)
-        return cls(mean, axes, variances, q.mean(), noise_per_roughness, smooth, filters)
+        return cls(mean, axes, variances, q.mean(), noise_per_roughness, smooth, moves, filters)
 
     @cached_property
     def _directions(self) -> NDArray:
@@ -77,8 +78,13 @@ class TissueSpace:
         result[:, FILTERS] = along[:, self.variances.size :]
         return result
 
-    def explained(self, statistics: NDArray) -> NDArray:
-        """For each contaminant, the share of a row's departure from tissue that adding it makes."""
+    def explained(self, rows: NDArray, statistics: NDArray) -> NDArray:
+        """For each contaminant, the share of a row's departure from tissue that it accounts for.
+
+        It is 0 unless the row also looks like tissue with that contaminant on it.
+        """
         excess = np.maximum(statistics[:, Q] ** 2 / self.remainder - 1, 0) * self.mean.size
         departure = statistics[:, T2] ** 2 + excess + 1e-30
-        return np.maximum(statistics[:, FILTERS], 0) ** 2 / departure[:, None]
+        covered = self.mean + self.moves.T
+        alike = rows @ covered.T > 0.6 * np.sqrt(np.outer(energy(rows), energy(covered)))
+        return alike * np.maximum(statistics[:, FILTERS], 0) ** 2 / departure[:, None]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .destinations import OUTPUT_FILE, check_outputs
-from .output import json_option, note, print_json, print_table, progress_bars
+from .output import data_dir_option, json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
 
 if TYPE_CHECKING:
@@ -41,16 +41,27 @@ def wavenumber_range(text: str) -> tuple[float, float]:
 
 def study_options(command: Callable) -> Callable:
     """Adds the table and the options that `load_study` takes."""
-    labels = {"required": True, "multiple": True, "metavar": "A,B"}
     options = [
-        click.argument("table", type=click.Path(exists=True, path_type=Path)),
+        click.argument("table", required=False, type=click.Path(exists=True, path_type=Path)),
+        click.option(
+            "--journal", is_flag=True, help="Use the labelled cases in the journal, not a TABLE."
+        ),
+        data_dir_option,
         click.option(
             "--modality",
-            required=True,
             type=click.Choice(["raman", "ftir", "qcl"], case_sensitive=False),
+            help="Needed unless the spectra say.",
         ),
-        click.option("--tumour", help="The labels that count as tumour.", **labels),
-        click.option("--non-tumour", help="The labels that count as non-tumour.", **labels),
+        *(
+            click.option(
+                f"--{name}",
+                multiple=True,
+                default=[name],
+                metavar="A,B",
+                help=f"The labels that count as {name}. Default: {name}.",
+            )
+            for name in ("tumour", "non-tumour")
+        ),
         click.option(
             "--assume-independent",
             is_flag=True,
@@ -79,7 +90,10 @@ def study_options(command: Callable) -> Callable:
 
 
 def load_study(
-    table: Path,
+    table: Path | None,
+    journal: bool,
+    data_dir: Path | None,
+    modality: str | None,
     tumour: tuple[str, ...],
     non_tumour: tuple[str, ...],
     reading: dict[str, Any],
@@ -87,9 +101,20 @@ def load_study(
 ) -> "Study":
     from ..classifier import Study
     from ..spectra import read
+    from .labels import journal_spectra
 
-    spectra = read(table, **reading)
-    study = Study.of(spectra, tumour=",".join(tumour), non_tumour=",".join(non_tumour), **options)
+    if journal == (table is not None):
+        raise click.UsageError("Give either a TABLE or --journal.")
+    spectra = journal_spectra(data_dir) if table is None else read(table, **reading)
+    if not (modality := modality or spectra.modality):
+        raise click.UsageError("The spectra do not say how they were measured. Give --modality.")
+    study = Study.of(
+        spectra,
+        modality=modality,
+        tumour=",".join(tumour),
+        non_tumour=",".join(non_tumour),
+        **options,
+    )
     for warning in study.spectra.meta.get("warnings", ()):
         note(warning)
     return study
