@@ -86,27 +86,30 @@ def random_spectrograph(seed, laser_nm=None, lamp=None):
     return Spectrograph(laser_nm, lamp, axis[order], counts[order], between[order])
 
 
-def trial(seed, **fixed):
-    """The worst error between the lines used, in nm; or the refusal."""
-    rig = random_spectrograph(seed, **fixed)
+def trial(seed):
+    """The spectrograph, and its fitted axis or the refusal."""
+    rig = random_spectrograph(seed)
     try:
-        axis = fit_lamp_axis(Readout(rig.counts), rig.lamp, laser_nm=rig.laser_nm)
+        return rig, fit_lamp_axis(Readout(rig.counts), rig.lamp, laser_nm=rig.laser_nm)
     except CalibrationError as refusal:
         return rig, refusal
-    return rig, np.abs(axis.wavelength_nm - rig.wavelength_nm)[axis.supported].max()
 
 
 def main(count=500, first_seed=0):
-    groups, refusals, seconds = defaultdict(list), Counter(), []
+    groups, refusals, seconds, beyond = defaultdict(list), Counter(), [], []
     for seed in range(first_seed, first_seed + count):
         start = time.process_time()
-        rig, result = trial(seed)
+        rig, axis = trial(seed)
         seconds.append(time.process_time() - start)
-        if isinstance(result, CalibrationError):
-            refusals[str(result).split(":")[0]] += 1
-            result = np.nan
+        if isinstance(axis, CalibrationError):
+            refusals[str(axis).split(":")[0]] += 1
+            worst = np.nan
+        else:
+            error = np.abs(axis.wavelength_nm - rig.wavelength_nm)
+            worst = error[axis.supported].max()
+            beyond.append(error[rig.lit].max())
         for group in (f"{rig.laser_nm:4} nm {rig.lamp}", "all"):
-            groups[group].append(result)
+            groups[group].append(worst)
     print(f"{'':18}{'tried':>6}{'calibrated':>12}{'median nm':>11}{'worst nm':>10}{'> 0.1 nm':>10}")
     for group, errors in sorted(groups.items()):
         good = np.array(errors)[np.isfinite(errors)]
@@ -116,6 +119,10 @@ def main(count=500, first_seed=0):
         )
     print(
         f"CPU seconds to make and fit one: median {np.median(seconds):.2f}, most {max(seconds):.2f}"
+    )
+    print(
+        "Out to the lamp's outermost plain lines, used or not: "
+        f"{(np.array(beyond) > 0.1).sum()} over 0.1 nm, worst {max(beyond):.2f} nm"
     )
     for cause, times in refusals.most_common():
         print(f"Refused {times}: {cause}")

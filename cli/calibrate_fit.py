@@ -1,5 +1,6 @@
 """`margent calibrate fit`: a Raman calibration from recorded files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +20,12 @@ Named = tuple[str, Path]
 
 def _named_option(flag: str, example: str, description: str) -> Any:
     def parse(
-        context: click.Context, option: click.Parameter, given: tuple[str, ...]
+        context: click.Context, option: click.Parameter, given: Sequence[str]
     ) -> Named | None:
-        if not given:
-            return None
         if len(given) > 1:
             raise click.BadParameter("Give it once.")
+        if not given:
+            return None
         name, _, path = given[0].partition("=")
         if not (name and path):
             raise click.BadParameter(f"Say what the file holds, as in {flag} {example}=FILE.")

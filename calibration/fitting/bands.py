@@ -124,7 +124,7 @@ def _bands(readout: Readout, shift_cm1: Floats, name: str, max_offset: float) ->
             height=seen.peaks.height[each],
             pixel=seen.peaks.pixel[each],
         )
-        for reference, each in zip(table.position[clean], peak[clean], strict=True)
+        for reference, each in zip(table.position[clean], peak[clean].tolist(), strict=True)
     )
 
 

@@ -67,6 +67,10 @@ def read_certificate(path: str | Path, unit: str | None = None) -> Certificate:
     others = [at for at, name in enumerate(names) if at != x_column and "uncert" not in name]
     if not others:
         raise CalibrationError(f"{path} has one column. Give the wavelength and the lamp's output.")
+    if names[x_column][:1].isdigit():
+        raise CalibrationError(
+            f"{path}: the row at {names[x_column]} is not all numbers. Correct it."
+        )
     title = " ".join(" ".join(row.cells) for row in sheet.preamble).lower()
     stated = _stated_unit(names[others[0]].replace("_", " "), title)
     if unit and stated and unit != stated:
@@ -79,6 +83,11 @@ def read_certificate(path: str | Path, unit: str | None = None) -> Certificate:
     x_name = names[x_column].replace("_", " ")
     nm_per_x = 1000 if re.search(r"\b([uµμ]m|micro\w+)\b", x_name) else 1
     x_unit = "cm-1" if re.search(rf"shift|{_PER_WAVENUMBER}", x_name) else "nm"
+    if x_unit == "nm" and unit.endswith("cm-1") and not re.search(r"nm|wavel|lambda|λ", x_name):
+        raise CalibrationError(
+            f"{path} does not say whether its positions are wavelengths or Raman shifts. Head "
+            "that column wavelength_nm or raman_shift_cm1."
+        )
     return Certificate(nm_per_x * sheet.numbers(x_column), sheet.numbers(others[0]), unit, x_unit)
 
 

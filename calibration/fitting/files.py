@@ -82,11 +82,12 @@ class _File:
                 raise CalibrationError(
                     f"{path} holds {len(frames)} different recordings. Pick one with --variable."
                 )
-        self.readout = Readout(
-            usual,
-            None if recording.dark is None else recording.dark[self.order],
-            np.any([find_clipped(frame, recording.saturation_counts) for frame in frames], axis=0),
-        )
+        dark = None if recording.dark is None else recording.dark[self.order]
+        clipped = [find_clipped(frame, recording.saturation_counts) for frame in frames]
+        try:
+            self.readout = Readout(usual, dark, np.any(clipped, axis=0))
+        except CalibrationError as error:
+            raise CalibrationError(f"{path}: {error}") from error
 
     def hint_nm(self, laser_nm: float) -> Floats | None:
         nm, shift = self.recording.wavelength_nm, self.recording.shift_cm1

@@ -139,7 +139,7 @@ def identify(
         guesses = _meet(guesses, lines, seen, turn[guesses.seed], beam)
 
     slope = guesses.coefficients[:, 1:] * np.arange(1, TERMS) @ basis[:, :-1].T
-    guesses = guesses.take((slope * guesses.coefficients[:, 1:2] > 0).all(axis=1))
+    guesses = guesses.take(np.flatnonzero((slope * guesses.coefficients[:, 1:2] > 0).all(axis=1)))
     if not len(guesses.score):
         return None
     best = int(np.argmax(guesses.score))
@@ -180,9 +180,8 @@ def _seed(seen: _Sightings, pairs: Indices, table: Table, fwhm_u: float) -> _Gue
     )
     score = np.log(weight / np.abs(np.diff(nm)[:, 0]))
     possible = (np.abs(half_span) > 8) & (np.abs(half_span) < 600) & (fwhm_nm < _RESOLUTIONS_NM[-1])
-    seed, nm, half_span, fwhm_nm, score = (
-        each[possible] for each in (seed, nm, half_span, fwhm_nm, score)
-    )
+    seed = seed[possible]
+    nm, half_span, fwhm_nm, score = (each[possible] for each in (nm, half_span, fwhm_nm, score))
 
     # In units of the half span, the covariance depends only on the pair of peaks.
     prior = np.diag(np.concatenate([[1e-4, 1e-4], BENDS**-2]))

@@ -43,11 +43,13 @@ def fit_polynomial(
         kept[np.flatnonzero(kept)[surprise.argmax()]] = False
     basis, nm, error_nm = basis[kept], nm[kept], error_nm[kept]
 
-    for scatter in floor_nm * 1.25 ** np.arange(25):
+    scatter = floor_nm
+    while True:
         sigma = np.hypot(error_nm, scatter)
         smooth, covariance, residual, leverage = _solve(basis, nm, sigma, stiffness)
-        if ((residual / sigma) ** 2).sum() <= len(nm) - leverage.sum():
+        if ((residual / sigma) ** 2).sum() <= len(nm) - leverage.sum() or scatter > half_span:
             break
+        scatter *= 1.25
 
     everywhere = powers(np.arange(pixels, dtype=np.float64), pixels, _MAX_ORDER + 1)
     spread = np.sqrt(np.einsum("pi,ij,pj->p", everywhere, covariance, everywhere))

@@ -55,7 +55,9 @@ def _lines(axis: AxisFit, pixel: Floats) -> Figure:
             linestyles="solid" if used else "dashed",
             label="used" if used else "left out",
         )
+    heights = [line.height for line in axis.lines]
     plot.set(xlabel="Pixel", ylabel="Height (counts)", yscale="log")
+    plot.set_ylim(min(heights) / 2, 2 * max(heights))
     _mark_extrapolation(plot, pixel, axis.supported)
     return figure
 

@@ -82,7 +82,7 @@ def fit_response(
         parabola = np.linalg.pinv(np.vander(np.arange(window) - window // 2, 3))[-1]
         padded = np.pad(signal, window // 2, mode="reflect", reflect_type="odd")
         signal = np.convolve(padded, parabola, mode="valid")
-    known = certified & ~ndimage.binary_dilation(clipped, iterations=window)
+    known = certified & np.logical_not(ndimage.binary_dilation(clipped, iterations=window))
     known &= (signal > 5 * noise_of(readout.signal)) & (level > 0)
     response = np.where(known | required, signal / photons, np.nan)
     unity = np.clip(_UNITY_CM1, shift[required].min(), shift[required].max())

@@ -1,14 +1,15 @@
 """What each lamp and shift standard emits, and which of it blends at a given resolution."""
 
+import csv
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from importlib.resources import files
 from typing import Self
 
 import numpy as np
 
 from ..record import CalibrationError
-from . import lamp_lines
 from .units import Floats, Mask, wavelength_from_shift
 
 
@@ -46,12 +47,24 @@ class Table:
         return ~(cover > self.strength[:, None]).any(axis=1)
 
 
+def _lamp(*elements: str) -> Table:
+    """Air wavelengths are from the NIST Atomic Spectra Database.
+
+    Strengths start from its figures, rescaled where those mix sources of different scale: red
+    neon, ionised argon, near-infrared krypton and mercury. They only rank lines and predict blends.
+    """
+    text = files(str(__package__)).joinpath("static/lamp_lines.csv").read_text(encoding="utf-8")
+    rows = csv.DictReader(text.splitlines())
+    lines = [(row["air_nm"], row["strength"]) for row in rows if row["element"] in elements]
+    return Table.parse(" ".join(map(":".join, lines)))
+
+
 LAMPS = {
-    "neon": Table.parse(lamp_lines.NEON),
-    "argon": Table.parse(lamp_lines.ARGON),
-    "krypton": Table.parse(lamp_lines.KRYPTON),
-    "hg-ar": Table.parse(lamp_lines.MERCURY + lamp_lines.ARGON),
-    "mercury": Table.parse(lamp_lines.MERCURY),
+    "neon": _lamp("neon"),
+    "argon": _lamp("argon"),
+    "krypton": _lamp("krypton"),
+    "hg-ar": _lamp("mercury", "argon"),
+    "mercury": _lamp("mercury"),
 }
 
 # Certified shifts are those of ASTM E1840, apart from silicon's. Strengths are rough heights.

@@ -31,8 +31,11 @@ def test_shift_and_wavelength_are_inverses(shift, laser_nm):
 
 
 def test_random_spectrographs_calibrate_and_none_is_wrong(spectrographs):
-    results = [spectrographs.trial(seed)[1] for seed in range(30)]
-    errors = [result for result in results if not isinstance(result, CalibrationError)]
+    errors = [
+        error_nm(axis, rig.wavelength_nm)
+        for rig, axis in map(spectrographs.trial, range(30))
+        if not isinstance(axis, CalibrationError)
+    ]
     assert len(errors) >= 29
     assert max(errors) < 0.1
 

@@ -83,6 +83,7 @@ def test_a_certificate_in_any_stated_unit_gives_one_response(instrument, tmp_pat
         ("nm,W/nm\n700,1\n800,2\n900,3\n1000,4", "photons/nm", "states W/nm, not photons/nm"),
         ("nm,W/nm\n700,1\n800,0\n900,3\n1000,4", None, "0 at 800 nm"),
         ("nm,W/nm\n700,1\n800,2\n800,3\n1000,4", None, "800 nm twice"),
+        ("700,1\n800,2\n900,3\n1000,4", "photons/cm-1", "wavelengths or Raman shifts"),
         ("nm,W/nm\n700,1\n1000,4", None, "at least 4 rows"),
     ],
 )
