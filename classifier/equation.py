@@ -79,9 +79,9 @@ class Equation:
         made = Chain(steps, x).x
         if (np.diff(made) > 0).all():  # then the rows may be in any order
             order = features.argsort()
-            terms = (scorer.mean, scorer.deviation, scorer.beta)
+            mean, deviation, beta = np.array([scorer.mean, scorer.deviation, scorer.beta])[:, order]
             features = features[order]
-            scorer = LinearScorer(*(column[order] for column in terms), scorer.bias)
+            scorer = LinearScorer(mean, deviation, beta, scorer.bias)
         stated = _stated(sheet, "terms")
         whole = not stated or sheet.number(stated[0], 1) == features.size
         if not (

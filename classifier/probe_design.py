@@ -108,9 +108,8 @@ def design_probe(
         figures = metrics.figures(scores, undecided, study.is_tumour, study.patient)
         right = figures["balanced_accuracy"]
         error = metrics.Figure(1 - right.value, 1 - right.high, 1 - right.low)
-        return Option(
-            kind, name, x[columns[0]], x[columns[-1]], columns.size, error, figures["auc"]
-        )
+        low, high = x[columns[[0, -1]]].tolist()
+        return Option(kind, name, low, high, columns.size, error, figures["auc"])
 
     trials = [
         (kind, name, lambda rows, columns=columns: columns)

@@ -81,9 +81,9 @@ def _outliers(study: Study, svm: KernelScorer) -> list[tuple[str, str, int]]:
     count = min((scores > svm.outlier_limit).sum(), _MAX_OUTLIERS_LISTED)
     return [
         (
-            ids[row] if ids else f"row {study.rows[row] + 1}",
+            ids[int(row)] if ids else f"row {study.rows[row] + 1}",
             "tumour" if study.is_tumour[row] else "non-tumour",
-            scores[row],
+            int(scores[row]),
         )
         for row in np.argsort(-scores, kind="stable")[:count]
     ]

@@ -143,7 +143,8 @@ def tree_drawing(model: Model, tree: TreeScorer) -> Figure:
         for child, answer in zip(tree.children[node], ("yes", "no"), strict=True):
             path = depth[[node, node, child]], row[[node, child, child]]
             axes.plot(*path, color=NEUTRAL_COLOUR, linewidth=1)
-            axes.text(depth[node] + 0.42, row[child], answer, fontsize=8, va="bottom", ha="center")
+            place = float(depth[node] + 0.42), float(row[child])
+            axes.text(*place, answer, fontsize=8, va="bottom", ha="center")
     for node in range(count):
         if node in tree.splits:
             name = explain.feature(model, tree.column[node]).name

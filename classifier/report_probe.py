@@ -1,5 +1,7 @@
 """The HTML report of a probe design."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -37,7 +39,7 @@ def probe_report(design: ProbeDesign) -> str:
     )
 
 
-def _errors(axes: Axes, x: list[float], options: list[Option], **style: str) -> None:
+def _errors(axes: Axes, x: list[float], options: list[Option], **style: Any) -> None:
     value, low, high = 100 * np.reshape([option.error for option in options], (-1, 3)).T
     axes.plot(x, value, markersize=4, **style)
     axes.fill_between(x, low, high, color=style["color"], alpha=0.12, linewidth=0)

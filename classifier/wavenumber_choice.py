@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas
 
 _NOISE_SHARE = 0.02
 """Noise of each point, as a share of the mean variance, so that no choice leans on tiny gaps."""
@@ -32,7 +31,7 @@ def rank_wavenumbers(x: NDArray, y: NDArray, is_tumour: NDArray, patients: NDArr
     spread += _NUISANCE * variance * x.size * nuisances @ nuisances.T
     spread[np.diag_indices(x.size)] += _NOISE_SHARE * variance
 
-    precision = np.asfortranarray(np.linalg.inv(spread))
+    precision = np.linalg.inv(spread)
     direction = precision @ (means[0] - means[1])
     left, dropped = np.ones(x.size, dtype=bool), []
     for _ in range(x.size):
@@ -40,7 +39,7 @@ def rank_wavenumbers(x: NDArray, y: NDArray, is_tumour: NDArray, patients: NDArr
         worst = np.flatnonzero(left)[loss.argmin()]
         column = precision[:, worst].copy()
         direction -= column * direction[worst] / column[worst]
-        precision = blas.dger(-1 / column[worst], column, column, a=precision, overwrite_a=True)
+        precision -= np.outer(column / column[worst], column)
         left[worst] = False
         dropped.append(worst)
     return np.array(dropped[::-1])

@@ -8,7 +8,7 @@ import click
 from .destinations import OUTPUT_FILE, check_outputs
 from .output import json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
-from .train import load_study, study_options
+from .train import deliver, load_study, study_options
 
 _INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _preparation_option = click.option(
@@ -100,12 +100,12 @@ def import_equation(
     """
     from ..classifier import Equation
     from ..classifier.equation_import import adopt
-    from .train import deliver
 
     check_outputs({"--out": out, "--report": report}, options, source)
     if options["range_cm1"]:
         raise click.UsageError("An equation reads all of its wavenumbers. Leave out --range.")
     found = Equation.read(source, modality=options["modality"], preparation=preparation)
+    options["modality"] = found.modality
     study = load_study(**options, wavenumbers_cm1=found.x)
     with progress_bars() as progress:
         model = adopt(found, study, progress=progress)

@@ -30,7 +30,8 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise InputError("Only binary classification is supported. Merge the labels into two.")
         ids = np.arange(codes.size) if groups is None else np.asarray(groups)
         check_consistent_length(codes, ids)
-        self.scorer_ = self._fit(features, codes == 1, np.unique(ids, return_inverse=True)[1])
+        patients = np.unique(ids, return_inverse=True)[1]
+        self.scorer_ = self._fit(np.asarray(features), codes == 1, patients)
         return self
 
     @abstractmethod

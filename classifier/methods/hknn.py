@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...protocol import Modality
+from ...spectra import InputError
 from ...spectra.preprocessing import Crop, Snv, Step, is_dense
 from ..method import Method
+from ..model_file import MAX_BYTES
 from .base import BinaryClassifier, at_most, merit, positive_values, unit_of
 from .hyperplane_scorer import HyperplaneScorer, contrast, hyperplane_distance, neighbour_products
 from .kernel_scorer import squared_norms
@@ -45,6 +47,11 @@ class Hknn(BinaryClassifier):
         return np.full(X.shape[1], 1 / X.shape[1])
 
     def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> HyperplaneScorer:
+        if X.nbytes > 0.95 * MAX_BYTES:
+            raise InputError(
+                f"A nearest-neighbour model holds its training spectra, and {len(X):,} of these "
+                "would not fit in a model file. Use linear-svm, or fewer spectra from each patient."
+            )
         self.weights_, centre = self._weights(X), X.mean(axis=0)
         rows = (X - centre) * np.sqrt(self.weights_)
         counts = np.ceil(positive_values("neighbours", self.neighbours)).astype(int)

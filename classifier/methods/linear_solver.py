@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import blas, cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve
 
 from ...spectra.errors import InputError, MargentError
 from ...spectra.progress import Progress, no_progress
@@ -105,7 +105,7 @@ class _Design:
         if index.size <= size:  # few rows: Woodbury's identity gives a smaller system
             small = cho_factor(z @ z.T + np.eye(index.size), check_finite=False)
             return lambda b: b - cho_solve(small, z @ b, check_finite=False) @ z, whole
-        hessian = (blas.ssyrk if single else blas.dsyrk)(1.0, z.T).astype(np.float64, order="F")
+        hessian = (z.T @ z).T.astype(np.float64, order="F")
         # The ridge must outweigh rounding in the product, or the factor may not exist.
         ridge = max(1.0, 8 * float(np.finfo(z.dtype).eps * np.trace(hessian) / np.sqrt(size)))
         hessian[np.diag_indices(size)] += ridge
@@ -138,7 +138,7 @@ def _minimise(
             return w + step
         progress(_STAGE, max(0, int(100 * np.log(promised) / np.log(_TOLERANCE))), 100)
         gain = sign * design.times(used, step)
-        length = _best_length(w @ step, step @ step, slack, gain, cost)
+        length = _best_length(float(w @ step), float(step @ step), slack, gain, cost)
         w = w + length * step
         slack -= length * gain
     raise MargentError("The linear SVM did not converge. Use a smaller c.")
@@ -175,7 +175,7 @@ def _best_length(along: float, norm: float, slack: NDArray, gain: NDArray, cost:
             low = length
         else:
             high = length
-        better = length - slope / (norm + bend @ (left > 0))
+        better = length - float(slope / (norm + bend @ (left > 0)))
         if abs(better - length) <= 1e-6 * length:
             break
         length = better if low < better < high else (low + high) / 2

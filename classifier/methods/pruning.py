@@ -96,7 +96,7 @@ def _weakest_links(children: NDArray, cost: NDArray) -> tuple[NDArray, NDArray]:
         few, below = sorted((branches.pop(left, []), branches.pop(right, [])), key=len)
         for branch in few:
             heapq.heappush(below, branch)
-        saved, added = cost[node] - cost[left] - cost[right], 1
+        saved, added = float(cost[node] - cost[left] - cost[right]), 1
         while below and -below[0][0] > saved / added:
             _, more_saved, more_added = heapq.heappop(below)
             saved, added = saved + more_saved, added + more_added

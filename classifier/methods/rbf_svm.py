@@ -22,8 +22,8 @@ from .base import (
 from .kernel_scorer import KernelScorer, squared_distances, squared_norms
 from .paper_steps import smoothed
 
-MAX_ROWS = 20_000
-"""The kernel matrix of this many rows takes 1.6 GB."""
+MAX_ROWS = 15_000
+"""The kernel matrix of this many rows takes 0.9 GB."""
 _TUNING_ROWS = 1500
 _LEAVE_ONE_OUT_ROWS = 120
 _FAR_SHARE = 0.05

@@ -60,6 +60,14 @@ def test_scores_have_one_size_whatever_tuning_chooses(estimator, clouds):
     assert np.sqrt(np.mean(scores**2)) == pytest.approx(1, rel=0.3)
 
 
+@pytest.mark.parametrize(
+    ("estimator", "shape"), [(RbfSvm(), (15_001, 2)), (Ewhk(), (20_000, 1626))]
+)
+def test_a_library_too_large_for_a_method_is_refused(estimator, shape):
+    with pytest.raises(InputError, match="linear-svm"):
+        estimator.fit(np.zeros(shape), np.arange(shape[0]) % 2)
+
+
 def test_tuning_keeps_patients_whole():
     """Each patient is a tight cloud with a random label: only a leak can predict it."""
     random = np.random.default_rng(0)

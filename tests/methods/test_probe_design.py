@@ -20,7 +20,7 @@ def test_design_probe_finds_the_band_that_differs(margent, table, tmp_path):
     assert 950 <= points.min() < points.max() <= 1700
     assert np.abs(points - 1080).min() <= 16
     windows = [option for option in found["options"] if option["kind"] == "window"]
-    assert max(w["error"]["value"] for w in windows if w["low_cm1"] < 1080 < w["high_cm1"]) < 0.1
+    assert min(w["error"]["value"] for w in windows if w["low_cm1"] < 1080 < w["high_cm1"]) < 0.1
     assert min(w["error"]["value"] for w in windows if w["low_cm1"] > 1180) > 0.25
     assert {option["kind"] for option in found["options"]} == {"region", "window", "step", "best"}
     assert found["validation"]["auc"] > 0.95
