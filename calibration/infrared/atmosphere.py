@@ -25,8 +25,9 @@ _MIN_CORRELATION = 0.6
 
 def vapour_spectrum(x: Array, empty_au: Array) -> Array:
     """The vapour in an empty beam, given as -log10 of its energy."""
-    windows = _windows(x, empty_au - _smooth(x, empty_au, 4 * _ENVELOPE_CM1), _ENVELOPE_CM1)
-    lines = windows[:, windows.shape[1] // 2] - _smooth(x, windows.min(axis=1), _ENVELOPE_CM1)
+    level = empty_au - _smooth(x, empty_au, 4 * _ENVELOPE_CM1)
+    floor = sliding_window_view(*_padded(x, level, _ENVELOPE_CM1)).min(axis=1)
+    lines = level - _smooth(x, floor, _ENVELOPE_CM1)
     return np.where(_within(x, VAPOUR_CM1), lines, 0.0)
 
 
@@ -71,14 +72,15 @@ def _within(x: Array, regions: tuple[tuple[float, float], ...]) -> NDArray[np.bo
     return np.any([(x >= low) & (x <= high) for low, high in regions], axis=0)
 
 
-def _windows(x: Array, y: Array, width_cm1: float) -> Array:
+def _padded(x: Array, y: Array, width_cm1: float) -> tuple[Array, int]:
+    """`y` with room for a centred window of that width, and the window's count of points."""
     half = max(1, round(width_cm1 / 2 / (x[1] - x[0])))
-    padded = np.concatenate([np.full(half, y[0]), y, np.full(half, y[-1])])
-    return sliding_window_view(padded, 2 * half + 1)
+    return np.concatenate([np.full(half, y[0]), y, np.full(half, y[-1])]), 2 * half + 1
 
 
 def _smooth(x: Array, y: Array, width_cm1: float) -> Array:
-    return _windows(x, y, width_cm1).mean(axis=1)
+    padded, count = _padded(x, y, width_cm1)
+    return np.convolve(padded, np.full(count, 1 / count), "valid")
 
 
 def _lines(x: Array, y: Array) -> Array:

@@ -1,5 +1,7 @@
 """Which wavenumbers a QCL steps through."""
 
+import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +11,7 @@ from pydantic import Field, ValidationInfo, field_validator
 from ...spectra import InputError, Record, read_sheet
 
 MAX_STEPS = 2000
+_UNIT = re.compile(r"[(\[]?(cm\D{0,3}1?|1/cm)[)\]]?", re.IGNORECASE)
 
 PRESETS = {
     "1350-986": tuple(map(float, range(990, 1351, 10))),
@@ -53,7 +56,13 @@ def read_scan_list(path: Path) -> list[float]:
     """The `wavenumber_cm1` column of a file, such as `margent design-probe` writes."""
     aliases = {"wavenumber_cm1": ("wavenumber", "wavenumber_cm_1")}
     sheet = read_sheet(path, required=("wavenumber_cm1",), aliases=aliases)
-    wavenumbers = [sheet.number(row, "wavenumber_cm1") for row in sheet.rows]
+    wavenumbers = []
+    for row in sheet.rows:
+        if not wavenumbers and _UNIT.fullmatch(row["wavenumber_cm1"]):
+            continue
+        wavenumbers.append(sheet.number(row, "wavenumber_cm1"))
+        if not 0 < wavenumbers[-1] < math.inf:
+            raise InputError(f"{path}: line {row.line} needs a wavenumber greater than 0.")
     if not wavenumbers:
         raise InputError(f"{path} lists no wavenumbers. Put one on each line below the header.")
     return wavenumbers
