@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, Self
 
 from ..drivers import Clock, RigSettings, Spectrometer
+from ..spectra import InputError
 from .samples import Sample
 
 
@@ -95,7 +96,14 @@ class Bench(ABC):
 _BENCHES = {"raman": "RamanBench", "ftir": "FtirBench", "qcl": "QclBench"}
 
 
-def open_bench(rig: str, *, seed: int = 0, clock: Clock | None = None) -> Bench:
-    """Start the "raman", "ftir" or "qcl" bench. The seed picks the instrument and its noise."""
+def open_bench(
+    rig: str, *, seed: int = 0, clock: Clock | None = None, timeout_s: float = 2
+) -> Bench:
+    """Start the "raman", "ftir" or "qcl" bench. The seed picks the instrument and its noise.
+
+    `timeout_s` is how long, in real time, the drivers wait for a mute device.
+    """
+    if rig not in _BENCHES:
+        raise InputError(f"There is no simulated {rig!r} rig. Use one of: {', '.join(_BENCHES)}.")
     module = import_module(f".{rig}_bench", __package__)
-    return getattr(module, _BENCHES[rig])(seed=seed, clock=clock)
+    return getattr(module, _BENCHES[rig])(seed=seed, clock=clock, timeout_s=timeout_s)

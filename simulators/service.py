@@ -41,6 +41,7 @@ class SimulatedService:
         model: Path | None = None,
         seed: int = 0,
         speed: float = 1,
+        timeout_s: float = 2,
         in_process: bool = False,
         prepare: bool = True,
         progress: Progress = no_progress,
@@ -53,7 +54,8 @@ class SimulatedService:
         self._sites = unseen_sites()
         self._in_process = in_process
         with ExitStack() as parts:
-            self.bench = parts.enter_context(open_bench(rig, seed=seed, clock=self.clock))
+            bench = open_bench(rig, seed=seed, clock=self.clock, timeout_s=timeout_s)
+            self.bench = parts.enter_context(bench)
             self.settings = Settings.model_validate({"rig": self.bench.settings, **tables})
             if prepare:
                 self._prepare(progress)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from ...spectra import MargentError, Record
 from .. import fitting
@@ -71,11 +71,11 @@ class LampCertificate(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _read_file(cls, given: Any) -> Any:
+    def _read_file(cls, given: Any, info: ValidationInfo) -> Any:
         if not (isinstance(given, dict) and "file" in given):
             return given
         rest = dict(given)
-        path = Path(str(rest.pop("file")))
+        path = Path((info.context or {}).get("folder", ""), str(rest.pop("file")))
         try:
             read = fitting.read_certificate(path, rest.pop("unit", None))
         except (MargentError, OSError) as error:

@@ -1,0 +1,94 @@
+"""Every named fault of every rig, through the daemon."""
+
+import pytest
+
+from margent.protocol import Outcome, Reason, study
+from margent.simulators import Fault, Tissue
+
+NAMES = {
+    Fault.MUTE: {Reason.DEVICE_TIMEOUT},
+    Fault.LATE_REPLY: {Reason.DEVICE_TIMEOUT},
+    Fault.GARBAGE: {Reason.DEVICE_GARBLED},
+    Fault.SHORT_FRAME: {Reason.SHORT_FRAME},
+    Fault.REPEATED_FRAME: {Reason.REPEATED_FRAME},
+    Fault.UNPLUG: {Reason.DEVICE_UNREACHABLE},
+    Fault.INTERLOCK_OPEN: {Reason.INTERLOCK_OPEN},
+    Fault.OFF_IGNORED: {Reason.LIGHT_NOT_OFF},
+    Fault.DRIFT: {Reason.DRIFT, Reason.SOURCE_POWER},
+    Fault.WARM_DETECTOR: {Reason.DETECTOR_WARM},
+    Fault.MODE_HOP: {Reason.MODE_HOP},
+    Fault.REFERENCE_LOST: {Reason.REFERENCE_UNLOCKED},
+}
+
+
+@pytest.mark.parametrize("name", ["raman", "ftir", "qcl"])
+def test_each_fault_is_a_named_dark_no_result_and_clears_without_a_restart(simulated_rig, name):
+    short = {"margin": {"scan": [1080, 1240, 1550]}} if name == "qcl" else {}
+    rig = simulated_rig(name, speed=50, technique=short, timeout_s=0.5)
+    rig.place(Tissue(tumour_fraction=1))
+    for device, faults in rig.bench.faults.items():
+        for fault in faults:
+            rig.client.arm()
+            rig.bench.inject(device, fault)
+            made = rig.client.measure()
+            assert made.outcome is Outcome.NO_RESULT
+            assert made.reason in NAMES[fault], (device, fault, made.detail)
+            assert not rig.bench.is_emitting, (device, fault)
+
+            rig.bench.clear_faults()
+            rig.client.arm()
+            made = rig.client.measure()
+            assert made.reason is Reason.NO_MODEL, (device, fault, made.detail)
+            assert not rig.bench.source_on
+    assert rig.client.status().ready
+
+
+def test_an_expired_calibration_or_a_failed_check_blocks_before_any_light(
+    simulated_rig,
+):
+    rig = simulated_rig(in_process=True)
+
+    def blocked_by(**options):
+        before = len(rig.bench.emissions())
+        reason = rig.measure(Tissue(), **options).reason
+        assert len(rig.bench.emissions()) == before and not rig.client.status().ready
+        return reason
+
+    rig.clock.skip(25 * 3600)
+    assert rig.measure().reason is Reason.NO_MODEL  # the bench needs no daily check
+    rig.client.request(study.OpenCase(case="1", patient="P", operator="o"))
+    assert blocked_by(place=rig.client.status().case.next_place) is Reason.CHECK_DUE
+    rig.client.request(study.CloseCase(case="1"))
+
+    rig.bench.inject("detector", Fault.DRIFT)
+    assert not rig.client.run_procedure("daily-check").passed
+    rig.bench.clear_faults()
+    assert blocked_by() in (Reason.DRIFT, Reason.CHECK_FAILED)
+    assert rig.client.run_procedure("daily-check").passed
+    assert rig.measure().reason is Reason.NO_MODEL
+
+    rig.clock.skip(30 * 86400)
+    assert blocked_by() is Reason.CALIBRATION_EXPIRED
+    rig.client.run_procedure("calibration")
+    assert rig.measure().reason is Reason.NO_MODEL
+
+
+def test_a_calibration_belongs_to_one_probe(simulated_rig):
+    rig = simulated_rig(speed=50)
+    swapped = rig.settings.rig.model_copy(update={"probe_id": "another"})
+    rig.settings = rig.settings.model_copy(update={"rig": swapped})
+    rig.restart()
+    assert rig.measure().reason is Reason.NOT_CALIBRATED
+
+
+def test_in_a_case_the_infrared_tip_must_be_proved_clean_before_each_site(simulated_rig):
+    rig = simulated_rig("ftir", in_process=True)
+    rig.client.request(study.OpenCase(case="1", patient="P", operator="o"))
+
+    def press():
+        return rig.measure(Tissue(), place=rig.client.status().case.next_place).reason
+
+    for _ in range(2):
+        assert press() is Reason.DIRTY_TIP
+        assert rig.client.run_procedure("clean-tip").passed
+        assert press() is Reason.NO_MODEL

@@ -1,0 +1,118 @@
+import csv
+
+import openpyxl
+import pytest
+
+from margent.acquisition import Archive, study_table
+from margent.protocol import study
+from margent.protocol.worklist import read_labels, worklist_text
+
+MEANINGS = {"Adenocarcinoma": "tumour", "colitis": "non-tumour"}
+
+
+@pytest.fixture
+def sites(theatre):
+    theatre.open()
+    return [made.site.code for made in theatre.press("NNNN")]
+
+
+def load(theatre, rows, **options):
+    rows = [
+        study.LabelRow(line=line, case=case, site=site, diagnosis=diagnosis)
+        for line, (case, site, diagnosis) in enumerate(rows, start=2)
+    ]
+    return theatre.ask(study.ImportLabels(rows=rows, **{"dry_run": False, **options}))
+
+
+def labels(theatre):
+    return [row.label and row.label.meaning for row in theatre.ask(study.GetWorklist()).rows]
+
+
+def test_rows_join_by_code_in_any_order_and_blank_stays_pending(theatre, sites):
+    a, b, c, d = sites
+    rows = [
+        ("7", d.lower(), "COLITIS"),
+        ("007", b, ""),
+        ("007", a, "adenocarcinoma "),
+        ("007", c, "Not assessable"),
+    ]
+    assert not load(theatre, rows, meanings=MEANINGS, dry_run=True).stored
+    assert labels(theatre) == [None] * 4
+    report = load(theatre, rows, meanings=MEANINGS)
+    assert (report.stored, report.new, report.pending) == (True, 3, 1)
+    assert labels(theatre) == ["tumour", None, "excluded", "non-tumour"]
+    assert load(theatre, [*rows[2:], ("007", b, "Colitis")]).unchanged == 2  # meanings are kept
+
+
+def test_one_bad_row_stores_nothing_and_every_bad_row_is_named(theatre, sites):
+    a, b, c, d = sites
+    report = load(
+        theatre,
+        [
+            ("007", a, "tumour"),
+            ("007", a, "tumour"),
+            ("007", a, "non-tumour"),
+            ("007", b[:-1] + c[-1], "tumour"),
+            ("008", c, "tumour"),
+            ("007", d, "dysplasia"),
+            ("007", "S0000A", "tumour"),
+            ("007", "", "tumour"),
+        ],
+    )
+    assert [(problem.line, problem.kind) for problem in report.problems] == [
+        *[(3, "duplicate"), (4, "conflict"), (5, "unknown-site"), (6, "unknown-site")],
+        *[(7, "unknown-diagnosis"), (8, "unknown-site"), (9, "unknown-site")],
+    ]
+    assert not report.stored and labels(theatre) == [None] * 4
+
+
+def test_a_changed_diagnosis_needs_an_amendment_and_keeps_its_history(theatre, sites):
+    load(theatre, [("007", sites[0], "non-tumour")])
+    changed = [("007", sites[0], "tumour")]
+    assert load(theatre, changed).problems[0].kind == "conflict"
+    assert load(theatre, changed, amend=True).amended == 1
+    assert labels(theatre)[0] == "tumour"
+    with Archive.open(theatre.folder) as archive:
+        assert len(archive.journal.find("label")) == 2
+
+
+def test_labels_come_from_pathology_alone_and_voided_spectra_are_left_out(theatre):
+    theatre.add_model()
+    theatre.open()
+    made = theatre.press("TTN")
+    load(theatre, [("007", made[0].site.code, "non-tumour")])
+    theatre.ask(study.Annotate(measurement=made[2].id, by="tech", text="slipped", void=True))
+    with Archive.open(theatre.folder) as archive:
+        table = study_table(archive)
+    assert (table.labels, table.patients) == (["non-tumour", ""], ["P-1", "P-1"])
+    assert table.simulated
+
+
+def test_formulas_stay_text_in_the_worklist_and_it_reads_back(theatre, tmp_path):
+    theatre.open(case="=1+1", patient="@SUM(A1)")
+    theatre.press("N")
+    text = worklist_text(theatre.ask(study.GetWorklist()))
+    [_, row] = csv.reader(text.splitlines())
+    assert not any(cell.startswith(("=", "@")) for cell in row)
+    (path := tmp_path / "back.csv").write_text(text.rstrip() + "tumour\n")
+    assert theatre.ask(study.ImportLabels(rows=read_labels(path), dry_run=False)).new == 1
+
+
+def test_the_commands_work_days_later_without_a_daemon(theatre, sites, margent, tmp_path):
+    theatre.running.close()
+    sheet, workbook = tmp_path / "worklist.csv", openpyxl.Workbook()
+    assert margent.json("labels", "worklist", "--out", sheet)["sites"] == 4
+    header, *rows = csv.reader(sheet.read_text(encoding="utf-8-sig").splitlines())
+    for row in (["Pathology, batch 3"], [], [name.title() for name in header]):
+        workbook.active.append(row)
+    for row, diagnosis in zip(rows, ["Carcinoma, NOS", "normal", "colitis", None], strict=True):
+        workbook.active.append([7, *row[1:-1], diagnosis])  # as a spreadsheet stores 007
+    workbook.save(back := tmp_path / "back.xlsx")
+
+    assert "line 4" in margent.refusal("labels", "import", back)
+    meanings = ["--tumour", "Carcinoma, NOS", "--non-tumour", "normal,colitis"]
+    assert margent.json("labels", "import", back, *meanings)["new"] == 3
+    table = tmp_path / "study.csv"
+    assert margent.json("export", "--out", table)["pending"] == 1
+    found = [row["label"] for row in csv.DictReader(table.read_text().splitlines())]
+    assert found == ["tumour", "non-tumour", "non-tumour", ""]

@@ -1,0 +1,67 @@
+"""The docs' examples run, and what the docs point to exists."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_example(files, folder, *argv, path=None):
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    env = {**os.environ, "MARGENT_DATA_DIR": str(folder / "data"), "PYTHONPATH": str(path or "")}
+    done = subprocess.run(
+        [sys.executable, *argv], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_integrators_example_passes(examples, tmp_path):
+    assert "2 passed" in run_example(examples("testing.md"), tmp_path, "-m", "pytest")
+
+
+def test_a_rig_written_from_the_docs_installs_conforms_and_is_found(examples, tmp_path):
+    files, site = examples("drivers.md"), tmp_path / "site"
+    install = ["-m", "pip", "install", "--no-build-isolation", "--no-index", "--target", site, "."]
+    run_example(files, tmp_path, *install)
+    assert " passed" in run_example({}, tmp_path, "-m", "pytest", "test_acme_rig.py", path=site)
+    doctor = ["-m", "margent.cli", "doctor", "--config", "rig.toml"]
+    assert "margin recipe" in run_example({}, tmp_path, *doctor, path=site)
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            headings = (
+                re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                if anchor and target.exists()
+                else []
+            )
+            slugs = {
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            }
+            if not target.exists() or (anchor and anchor not in slugs):
+                broken.append((page.name, file, anchor))
+    assert not broken
+
+
+def test_every_hazard_names_tests_that_exist():
+    table = (ROOT / "docs" / "hazards.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| ([A-Z]\d+) \|(.*)", table, re.M))
+    counts = {"N": 16, "S": 10, "I": 6, "L": 10, "Z": 8, "D": 4, "P": 8}
+    assert set(rows) == {f"{k}{n}" for k, count in counts.items() for n in range(1, count + 1)}
+    for code, row in rows.items():
+        named = re.findall(r"`([\w/]+\.py)::(\w+)`", row)
+        assert named, code
+        for file, test in named:
+            assert f"def {test}(" in (ROOT / "tests" / file).read_text(encoding="utf-8"), (
+                code,
+                test,
+            )
