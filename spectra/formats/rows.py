@@ -17,7 +17,7 @@ MAX_LINE_CHARACTERS = 64_000_000
 MAX_WORKBOOK_BYTES = 2 * 10**9
 HEAD_ROWS = 1000
 """A header is looked for this far down."""
-SEPARATORS = ("\t", ";", ",", "|", " ")
+SEPARATORS = ("\t", ";", ",", "|")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _HEAD_CHARACTERS = 1_000_000

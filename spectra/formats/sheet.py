@@ -110,7 +110,8 @@ def _find_header(
     path: Path, required: Sequence[str], aliases: Mapping[str, Sequence[str]], decimal: str | None
 ) -> tuple[list[Row], int]:
     closest: tuple[str, ...] = ()
-    for separator in SEPARATORS[:-1] if len(required) > 1 else ():
+    # Tabs come first, so that under a lone column name a comma stays a decimal comma.
+    for separator in SEPARATORS if required else ():
         # Under the wrong separator, quotes may seem never to close.
         found = None
         with suppress(InputError), open_rows(path, separator=separator) as stream:

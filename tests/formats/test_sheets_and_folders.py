@@ -90,3 +90,10 @@ def test_a_patient_in_merged_cells_belongs_to_every_row_beside_it(folder, tmp_pa
     book.active.merge_cells("B2:B3")
     book.save(sheet := tmp_path / "labels.xlsx")
     assert read(folder, label_sheet=sheet).patients == ("17", "17")
+
+
+def test_under_a_lone_column_name_a_comma_is_a_decimal_comma(make):
+    sheet = read_sheet(
+        make.file("scan.csv", "Wavenumber\n1080,5\n1240\n"), required=("wavenumber",)
+    )
+    assert sheet.numbers("wavenumber").tolist() == [1080.5, 1240]
