@@ -203,6 +203,8 @@ def _named(values: NDArray, titles: list[str], names: list[str], wanted: str | N
     stored.y_quantity = quantities.pop() if len(quantities) == 1 else "unknown"
     stored.modality = "raman" if shifts else modality_of(titles[0])
     stored.meta["column"] = names[chosen[0]]
+    if not (signals or wanted) and (unused := [titles[at] for at in others if at not in chosen]):
+        stored.warn(f"{', '.join(unused)} is not taken for a sample. To read it, give --variable.")
     if len(chosen) > 1 and not signals:
         stored.columns["sample_id"] = tuple(clean_text(titles[place], 1) for place in chosen)
     for unit, key in (("pixel", "pixel"), ("nm", "wavelength_nm"), ("cm-1", "shift_cm1")):
