@@ -1,0 +1,176 @@
+"""What the pages may ask for. Each action takes checked JSON and runs on a thread of its own."""
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Base64Bytes, Field
+from starlette.responses import HTMLResponse, Response
+
+from ..protocol import Reason, RefusedError, commands, study
+from ..protocol.client import expect
+from ..protocol.measurement import Code
+from ..protocol.wire import Id
+from ..protocol.worklist import read_labels, worklist_text
+from ..spectra import InputError, Record
+from .access import Access
+from .extras import Extras
+from .feed import for_page, now_ms
+from .link import Link
+from .training import Trainer, add_model
+from .wording import FACE_STATES, MODEL_FIGURES, RESULTS
+
+FRESH_MS = 3000
+
+_MAKE_LIGHT = (commands.Arm, commands.Measure, commands.Preview, commands.RunStep)
+_RELAYED = {
+    command.topic: command
+    for command in (
+        *_MAKE_LIGHT,
+        commands.ListMeasurements,
+        commands.GetSpectrum,
+        commands.ListCalibrations,
+        study.OpenCase,
+        study.ConfirmCase,
+        study.CloseCase,
+        study.AddSpecimen,
+        study.SelectFace,
+        study.CorrectSite,
+        study.Annotate,
+        study.GetCase,
+        study.ListCases,
+        study.ApproveModel,
+        study.ActivateModel,
+        study.RetireModel,
+        study.ListModels,
+        study.CompareModel,
+    )
+}
+
+
+class Nothing(Record):
+    pass
+
+
+class Invitation(Record):
+    code: str
+
+
+class Relay(Record):
+    type: str
+    body: dict[str, Any]
+    id: Id
+    """The request's id on the wire: sending it again never fires twice."""
+    seen_ms: int = 0
+    """The stamp of the newest event that the page had when it sent this."""
+
+
+class Upload(Record):
+    name: str = Field(min_length=1, max_length=255)
+    file: Base64Bytes
+
+
+class LabelUpload(Upload):
+    options: dict[str, Any]
+    """The other fields of `import-labels`."""
+
+
+class ReportWanted(Record):
+    kind: Literal["case", "model", "calibration"]
+    key: Code
+
+
+class Method(Record):
+    method: str
+
+
+class Spot(Record):
+    x: float
+    y: float
+
+
+class Api:
+    def __init__(self, link: Link, access: Access, trainer: Trainer, extras: Extras) -> None:
+        self._link = link
+        self._access = access
+        self._trainer = trainer
+        self._extras = extras
+        self.actions: Mapping[str, tuple[type[Record], Callable[[Any], Any]]] = {
+            "sign-in": (Invitation, self._sign_in),
+            "invite": (Nothing, lambda _: {"code": access.invite()}),
+            "setup": (Nothing, self._setup),
+            "stop": (commands.Stop, lambda stop: for_page(*link.ask(stop))),
+            "command": (Relay, self._relay),
+            "worklist": (study.GetWorklist, self._worklist),
+            "labels": (LabelUpload, self._labels),
+            "add-model": (Upload, lambda sent: add_model(link, sent.name, sent.file)),
+            "train": (Method, self._train),
+            "training": (
+                Nothing,
+                lambda _: {**dict(trainer.state), "reported": trainer.reported()},
+            ),
+            "report": (ReportWanted, self._report),
+        }
+        if picker := extras.picker:
+            self.actions["spot"] = (Spot, lambda spot: {"truth": picker.place(spot.x, spot.y)})
+
+    def _sign_in(self, invitation: Invitation) -> dict[str, str]:
+        if token := self._access.exchange(invitation.code):
+            return {"token": token}
+        raise RefusedError("signed-out", "This address has been used already, or is too old.")
+
+    def _setup(self, _: Nothing) -> dict[str, Any]:
+        extras = self._extras
+        return {
+            "results": RESULTS,
+            "face_states": FACE_STATES,
+            "model_figures": MODEL_FIGURES,
+            "faces": study.FACES,
+            "actions": {reason.value: reason.action for reason in Reason},
+            "bands": extras.bands,
+            "methods": extras.methods,
+            "patches": extras.picker and extras.picker.patches,
+        }
+
+    def _relay(self, relay: Relay) -> dict[str, Any]:
+        if relay.type not in _RELAYED:
+            raise InputError("The console has no such command. Use the command line.")
+        command = _RELAYED[relay.type].model_validate(relay.body)
+        # A press that was held up on its way here must not fire once the probe has moved on.
+        if isinstance(command, _MAKE_LIGHT) and not 0 <= now_ms() - relay.seen_ms <= FRESH_MS:
+            raise RefusedError("expired", "That came too late to be safe. Press again.")
+        wait = not isinstance(command, commands.Measure)  # outcomes come as events
+        return for_page(*self._link.ask(command, request_id=relay.id, wait=wait))
+
+    def _worklist(self, query: study.GetWorklist) -> Response:
+        text = worklist_text(expect(self._link.ask(query)[0], study.Worklist))
+        return Response(text, media_type="text/csv")
+
+    def _labels(self, upload: LabelUpload) -> Record:
+        suffix = Path(upload.name).suffix
+        with tempfile.TemporaryDirectory(prefix="margent-labels-") as scratch:
+            path = Path(scratch) / f"sheet{suffix if suffix[1:].isalnum() else ''}"[:12]
+            path.write_bytes(upload.file)
+            try:
+                rows = read_labels(path)
+            except InputError as error:
+                said = str(error).replace(str(path), path.name)
+                raise InputError(said.replace(path.name, upload.name, 1)) from None
+        command = study.ImportLabels.model_validate({**upload.options, "rows": rows})
+        return self._link.ask(command)[0]
+
+    def _train(self, wanted: Method) -> Record:
+        if wanted.method not in self._extras.methods:
+            raise InputError(f"Choose one of {', '.join(self._extras.methods)}.")
+        self._trainer.start(wanted.method)
+        return self._trainer.state
+
+    def _report(self, wanted: ReportWanted) -> Response:
+        if wanted.kind == "calibration":
+            return HTMLResponse(self._extras.calibration_report(wanted.key))
+        if wanted.kind == "model":
+            return HTMLResponse(self._trainer.report(wanted.key))
+        from .report import case_report  # it brings matplotlib, which the pages do not need
+
+        return HTMLResponse(case_report(self._link.ask, wanted.key))

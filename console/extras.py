@@ -1,0 +1,38 @@
+"""What the console needs from packages that it may not import. The command line hands these in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..spectra import Record
+
+TrainCommand = Callable[[str, Path, Path], Sequence[str]]
+"""The program that trains from the journal, given a method, a model file and a report file."""
+
+
+class Patch(Record):
+    """A round area on the picture of a simulated specimen, which is 100 wide and 70 high."""
+
+    kind: str
+    label: str
+    x: float
+    y: float
+    radius: float
+
+
+@dataclass(frozen=True)
+class SpotPicker:
+    patches: Sequence[Patch]
+    """In drawing order."""
+    place: Callable[[float, float], str]
+    """Puts the simulated probe at x and y, and says what is really there."""
+
+
+@dataclass(frozen=True)
+class Extras:
+    bands: Mapping[str, Mapping[int, str]]
+    """By modality, what the band at each wavenumber is attributed to."""
+    methods: Sequence[str]
+    train_command: TrainCommand
+    calibration_report: Callable[[str], str]
+    picker: SpotPicker | None = None

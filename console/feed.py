@@ -1,0 +1,79 @@
+"""Passes the daemon's events on to every open page, as lines of JSON."""
+
+import asyncio
+import base64
+import json
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..protocol import Arrays, Message, PreviewSpectrum, Subscriber
+from ..spectra import MargentError
+
+BACKLOG = 200
+_RETRY_S = 0.3
+
+
+def now_ms() -> int:
+    """The console's own clock. Pages use it to notice delay, in either direction."""
+    return round(time.monotonic() * 1000)
+
+
+def for_page(body: Message, arrays: Arrays) -> dict[str, Any]:
+    """Arrays go as single precision in base 64: enough to draw, and quick to read."""
+    packed = {k: base64.b64encode(a.astype("<f4").tobytes()).decode() for k, a in arrays.items()}
+    return {"type": body.topic, "body": body.model_dump(mode="json"), "arrays": packed}
+
+
+class Feed:
+    """It makes up no heartbeat: a page hears nothing unless the daemon has just spoken."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._data_dir = data_dir
+        self._pages: dict[Callable[[bytes | None, bool], object], str] = {}
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._follow, name="feed", daemon=True)
+        self._thread.start()
+
+    def pages_of(self, browser: str) -> int:
+        return [*self._pages.values()].count(browser)
+
+    async def lines(self, browser: str) -> AsyncIterator[bytes]:
+        """Ends when the page falls far behind; it then starts afresh from the next heartbeat."""
+        loop, waiting = asyncio.get_running_loop(), asyncio.Queue[bytes | None]()
+
+        def offer(line: bytes | None, skippable: bool) -> None:
+            if not (skippable and waiting.qsize() > 2) and waiting.qsize() <= BACKLOG:
+                waiting.put_nowait(line)
+
+        def page(line: bytes | None, skippable: bool) -> None:
+            loop.call_soon_threadsafe(offer, line, skippable)
+
+        self._pages[page] = browser
+        try:
+            while not self._closing.is_set() and waiting.qsize() < BACKLOG:
+                if (line := await waiting.get()) is not None:
+                    yield line
+        finally:
+            del self._pages[page]
+
+    def close(self) -> None:
+        self._closing.set()
+        self._tell(None)
+        self._thread.join(3)
+
+    def _follow(self) -> None:
+        while not self._closing.is_set():
+            with suppress(MargentError, OSError), Subscriber(self._data_dir) as events:
+                while not self._closing.is_set():
+                    if (event := events.receive(0.1)) and self._pages:
+                        line = json.dumps({**for_page(*event), "at": now_ms()}) + "\n"
+                        self._tell(line.encode(), isinstance(event[0], PreviewSpectrum))
+            self._closing.wait(_RETRY_S)
+
+    def _tell(self, line: bytes | None, skippable: bool = False) -> None:
+        for page in [*self._pages]:
+            page(line, skippable)

@@ -1,0 +1,61 @@
+// Forms and dialogs. No dialog is modal, since a modal one would disable the stop button.
+import { h } from "./dom.js";
+
+export const field = (label, name, attributes = {}) =>
+  h("label", {}, label, h("input", { name, maxlength: 80, autocomplete: "off", ...attributes }));
+
+export const choice = (label, name, options) =>
+  h("label", {}, label,
+    h("select", { name }, options.map(([value, words]) => h("option", { value }, words))));
+
+export const tick = (label, name, checked = false) =>
+  h("label", { class: "inline wide" }, h("input", { type: "checkbox", name, checked }), label);
+
+/** The last name typed on this computer, offered again. */
+export const nameField = (label, name) =>
+  field(label, name, {
+    required: true,
+    value: localStorage.operator,
+    onchange: (event) => (localStorage.operator = event.target.value),
+  });
+
+/** `submit` gets the values by name. A refusal is shown in the form, and nothing typed is lost. */
+export function form(fields, verb, submit, ...others) {
+  const problem = h("p", { class: "problem wide", role: "alert" });
+  const go = h("button", { class: "primary" }, verb);
+  const element = h("form", {}, fields, problem, h("div", { class: "bar wide" }, go, others));
+  element.onsubmit = async (event) => {
+    event.preventDefault();
+    go.disabled = true;
+    problem.textContent = "";
+    try {
+      await submit(Object.fromEntries(new FormData(element)));
+    } catch (error) {
+      problem.textContent = error.message;
+    }
+    go.disabled = false;
+  };
+  return element;
+}
+
+export const closeDialog = () => document.querySelector(".backdrop")?.remove();
+addEventListener("keydown", (event) => event.key === "Escape" && closeDialog());
+
+export function panel(heading, ...content) {
+  closeDialog();
+  const box = h("dialog", { "aria-label": heading }, h("h2", {}, heading), content);
+  document.body.append(h("div", { class: "backdrop" }, box));
+  box.show();
+}
+
+export const dismiss = (label) => h("button", { type: "button", onclick: closeDialog }, label);
+
+export function dialog(heading, fields, verb, submit) {
+  const send = async (values) => {
+    await submit(values);
+    closeDialog();
+  };
+  panel(heading, form(fields, verb, send, dismiss("Cancel")));
+}
+
+export const remark = (...text) => h("p", { class: "wide" }, text);

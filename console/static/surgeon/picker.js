@@ -1,0 +1,27 @@
+// The demo's specimen: a click puts the simulated probe on that spot.
+import { call, setup } from "../api.js";
+import { $, h, put, svg, telling } from "../dom.js";
+
+/** `measure` runs once the probe is there; `free` says whether it may move now. */
+export function startPicker(free, measure) {
+  const tip = svg("circle", { class: "tip", r: 2.2, visibility: "hidden" });
+  const truth = h("p", {}, "Click a spot to probe it.");
+  const patches = setup.patches.map(({ kind, x, y, radius }) =>
+    svg("circle", { class: kind, cx: x, cy: y, r: radius }));
+  const picture = svg("svg", { viewBox: "0 0 100 70", role: "img", "aria-label": "Simulated specimen" },
+    patches,
+    setup.patches.map(({ label, x, y }) => label && svg("text", { x, y }, label)),
+    tip);
+
+  picture.onclick = telling(async (event) => {
+    if (!free()) return;
+    const toPicture = picture.getScreenCTM().inverse();
+    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(toPicture);
+    const spot = await call("spot", { x, y });
+    Object.entries({ cx: x, cy: y, visibility: "visible" }).forEach((pair) => tip.setAttribute(...pair));
+    truth.textContent = `Under the probe: ${spot.truth}. Click another spot.`;
+    await measure();
+  });
+  put($("picker"), picture, truth);
+  document.body.classList.add("demo");
+}

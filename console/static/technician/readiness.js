@@ -1,0 +1,30 @@
+// The readiness list: what stands in the way first, each with its remedy.
+import { $, draw, h, shape } from "../dom.js";
+import { plain, title, units, when } from "../words.js";
+
+export function showReadiness(status) {
+  const { instrument, procedures, fault, interlock } = status;
+  const routine = procedures.filter((procedure) => !procedure.single_use);
+  const isProcedure = (name) => routine.some((procedure) => procedure.kind === name);
+  const checks = [
+    fault && { name: "fault", ok: false, detail: `${fault.detail} Then arm again.` },
+    ...status.checks.filter((check) => !isProcedure(check.name)),
+    interlock === "closed" && { name: "interlock", ok: true, detail: "" },
+    ...routine.map(({ check, expires }) =>
+      check.ok ? { ...check, detail: `Valid until ${when(expires)}` } : check),
+  ].filter(Boolean);
+  const failing = checks.filter((check) => !check.ok);
+  const passing = checks.filter((check) => check.ok);
+
+  const item = ({ name, ok, detail }) =>
+    h("li", {}, shape(ok ? "ok" : "failed"), h("strong", {}, title(name)),
+      detail && h("span", { class: ok && "muted" }, units(plain(detail))),
+      !ok && isProcedure(name) && h("a", { class: "button", href: "#calibration" }, "Run it"));
+  const verdict = !failing.length ? "Ready" : status.ready && !fault ? "Ready for the bench only" : "Not ready";
+  draw($("verdict"), verdict, () => verdict);
+  draw($("failing"), failing, () => failing.map(item));
+  draw($("passing"), passing, () => passing.map(item));
+  draw($("instrument"), instrument, () =>
+    Object.entries({ instrument: instrument.id, probe: instrument.probe_id })
+      .map(([name, value]) => [h("dt", {}, title(name)), h("dd", {}, value)]));
+}

@@ -1,0 +1,96 @@
+"""Trains in a process of its own, and hands the model to the daemon as a candidate."""
+
+import os
+import subprocess
+import tempfile
+import threading
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ..protocol import RefusedError, Status, commands, study
+from ..protocol.client import expect
+from ..spectra import InputError, MargentError, Record, atomic_path
+from .extras import TrainCommand
+from .link import Link
+
+
+class TrainingState(Record):
+    state: Literal["idle", "running", "done", "failed"] = "idle"
+    detail: str = ""
+
+
+def add_model(link: Link, name: str, file: bytes) -> study.ModelEntry:
+    body, _ = link.ask(study.AddModel(name=name[:80]), {"file": np.frombuffer(file, np.uint8)})
+    return expect(body, study.ModelEntry)
+
+
+class Trainer:
+    def __init__(self, link: Link, command: TrainCommand, reports: Path) -> None:
+        self.state = TrainingState()
+        self._link = link
+        self._command = command
+        self._reports = reports
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._running: tuple[subprocess.Popen[str], threading.Thread] | None = None
+
+    def start(self, method: str) -> None:
+        if expect(self._link.ask(commands.GetStatus())[0], Status).case:
+            raise RefusedError("case-open", "Training would slow the open case. Close it first.")
+        with self._lock:
+            if self.state.state == "running":
+                raise RefusedError("busy", "A model is being trained. Wait for it.")
+            scratch = tempfile.TemporaryDirectory(prefix="margent-training-")
+            out = Path(scratch.name) / "trained.model"
+            process = subprocess.Popen(
+                self._command(method, out, out.with_suffix(".html")),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                encoding="utf-8",
+                env={**os.environ, "PYTHONIOENCODING": "utf-8"},
+            )
+
+            def finish() -> None:
+                with scratch:
+                    self.state = self._outcome(process, method, out)
+
+            self.state = TrainingState(state="running", detail=method)
+            self._running = process, threading.Thread(target=finish, name="training", daemon=True)
+            self._running[1].start()
+
+    def reported(self) -> list[str]:
+        """The hashes of the models that have a validation report."""
+        return [path.stem for path in self._reports.glob("*.html")]
+
+    def report(self, model: str) -> str:
+        if model not in self.reported():
+            raise InputError("This model was trained elsewhere. Ask there for its report.")
+        return (self._reports / f"{model}.html").read_text(encoding="utf-8")
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._running is not None:
+            process, waiter = self._running
+            process.kill()
+            waiter.join(3)
+
+    def _outcome(self, process: subprocess.Popen[str], method: str, out: Path) -> TrainingState:
+        _, said = process.communicate()
+        if process.returncode:
+            detail = said.rpartition("Error: ")[2].strip()[-2000:]
+            return TrainingState(state="failed", detail=detail or "Training was cut short.")
+        name = f"{method} {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+        while True:
+            try:
+                key = add_model(self._link, name, out.read_bytes()).card.hash
+                with atomic_path(self._reports / f"{key}.html") as kept:
+                    kept.write_bytes(out.with_suffix(".html").read_bytes())
+                return TrainingState(state="done", detail=name)
+            except (MargentError, OSError) as error:
+                busy = isinstance(error, RefusedError) and error.code == "busy"
+                if not busy or self._closing.wait(1):
+                    return TrainingState(state="failed", detail=str(error))
