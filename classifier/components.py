@@ -12,7 +12,7 @@ def principal_axes(centred: NDArray, count: int) -> tuple[NDArray, NDArray]:
     rows, features = centred.shape
     wide = rows < features
     gram = centred @ centred.T if wide else centred.T @ centred
-    if len(gram) > 8 * count:
+    if len(gram) > max(400, 8 * count):
         # Subspace iteration with a fixed start: repeatable, and far quicker than a full solve.
         span = np.random.default_rng(0).standard_normal((len(gram), 2 * count + 8))
         for _ in range(6):

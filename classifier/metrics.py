@@ -75,20 +75,22 @@ def figures(
     draws = [np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_DRAWS)]
     patients = np.count_nonzero(wholes, axis=1).tolist()
     columns = zip(
-        ("auc", "balanced_accuracy", *shares),
         measure(np.ones(count)),
         np.transpose([measure(weights) for weights in draws]),
         [min(patients[:2])] * 2 + patients,
+        [0.5] * 2 + [0.0] * len(shares),
         strict=True,
     )
-    return {name: _figure(float(value), drawn, seen) for name, value, drawn, seen in columns}
+    names = ("auc", "balanced_accuracy", *shares)
+    return {name: _figure(*column) for name, column in zip(names, columns, strict=True)}
 
 
-def _figure(value: float, drawn: NDArray, patients: int) -> Figure:
+def _figure(value: float, drawn: NDArray, patients: int, worst: float) -> Figure:
     if np.isnan(value):
         return Figure(np.nan, np.nan, np.nan)
     low, high = np.nanquantile(drawn, [_TAIL, 1 - _TAIL])
     # Resampling cannot show a kind of patient that the study never met. At least this share of
     # patients is like those it did; with no errors, that is the exact binomial bound.
     like = _TAIL ** (1 / patients)
-    return Figure(value, float(min(low, value * like)), float(max(high, 1 - (1 - value) * like)))
+    low, high = min(low, worst + (value - worst) * like), max(high, 1 - (1 - value) * like)
+    return Figure(float(value), float(low), float(high))
