@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from .calibrate_film import film
 from .calibrate_fit import fit
 from .options import NEW_FILE
 from .output import data_dir_option, json_option, note, print_json, print_table, write_report
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ..protocol.commands import StepState
 
 
-@click.group(commands=[fit])
+@click.group(commands=[fit, film])
 def calibrate() -> None:
     """Calibrate a rig, check it each day, or fit recorded lamps and standards."""
 

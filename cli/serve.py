@@ -62,7 +62,10 @@ def serve(
             from ..simulators import Replay
             from ..spectra import read
 
-            rig = Replay(read(replay, **reading))
+            spectra = read(replay, **reading)
+            for warning in spectra.meta.get("warnings", ()):
+                note(warning)
+            rig = Replay(spectra)
             daemon = Daemon(Settings(rig=rig.settings), folder, model=model, spectrometer=rig)
             running.enter_context(daemon)
         else:

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -65,3 +67,20 @@ def test_every_hazard_names_tests_that_exist():
                 code,
                 test,
             )
+
+
+@pytest.mark.parametrize(("name", "last"), [("score.py", "tumour"), ("client.py", "streamed True")])
+def test_the_python_examples_run(examples, tmp_path, name, last):
+    assert run_example(examples("python.md"), tmp_path, name).rstrip().endswith(last)
+
+
+def test_the_first_run_works_as_typed(tmp_path):
+    page = (ROOT / "docs" / "first-run.md").read_text(encoding="utf-8")
+    script = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
+    script += "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "0 different" in done.stdout

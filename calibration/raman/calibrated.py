@@ -47,7 +47,7 @@ class Calibrated:
     ) -> None:
         """`response` is NaN at each pixel where the axis or the response is not supported."""
         low, high = range_cm1
-        usable = np.flatnonzero(np.isfinite(response))
+        usable = np.flatnonzero(np.isfinite(response) & (response > 0))
         usable = usable[np.argsort(shift_cm1[usable])]
         first = np.searchsorted(shift_cm1[usable], low, side="right") - 1
         last = np.searchsorted(shift_cm1[usable], high)
