@@ -1,4 +1,3 @@
-import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -45,17 +44,6 @@ def wired(stack):
         return bench, rig
 
     return start
-
-
-@pytest.fixture
-def wait_for():
-    def wait(condition):
-        give_up = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < give_up, "the condition never came true"
-            time.sleep(0.001)
-
-    return wait
 
 
 @pytest.fixture

@@ -52,13 +52,13 @@ def test_the_lock_in_has_settled_at_each_step(wired):
     ("device", "fault"),
     [("lock-in", Fault.MUTE), ("laser", Fault.MUTE), ("laser", Fault.OFF_IGNORED)],
 )
-def test_make_safe_darkens_while_the_scan_is_still_blocked(wired, wait_for, device, fault):
+def test_make_safe_darkens_while_the_scan_is_still_blocked(wired, until, device, fault):
     bench, rig = wired("qcl", speed=1, mute_s=1.5)
     scan = in_background(lambda: rig.acquire(LONG, Event()))
-    wait_for(lambda: bench.is_emitting)
+    until(lambda: bench.is_emitting)
     bench.inject(device, fault)
     safe = in_background(rig.make_safe)
-    wait_for(lambda: not bench.is_emitting)
+    until(lambda: not bench.is_emitting)
     assert fault is Fault.OFF_IGNORED or not scan.done()
     if device == "laser":
         assert safe.exception().reason is Reason.LIGHT_NOT_OFF
@@ -69,7 +69,7 @@ def test_make_safe_darkens_while_the_scan_is_still_blocked(wired, wait_for, devi
     assert len(bench.emissions()) == 1 and not bench.is_emitting
 
 
-def test_after_a_kill_the_shutter_ends_the_exposure_at_its_planned_time(wired, wait_for):
+def test_after_a_kill_the_shutter_ends_the_exposure_at_its_planned_time(wired, until):
     bench, rig = wired("qcl", speed=1)
     planned_s = rig.estimate(LONG).light_s
     rig.close()
@@ -82,7 +82,7 @@ def test_after_a_kill_the_shutter_ends_the_exposure_at_its_planned_time(wired, w
     arguments = bench.settings.model_dump_json(), LONG.model_dump_json()
     with subprocess.Popen([sys.executable, "-c", script, *arguments]) as child:
         try:
-            wait_for(lambda: bench.is_emitting)
+            until(lambda: bench.is_emitting)
         finally:
             child.kill()
     bench.clock.skip(planned_s + 1)
