@@ -129,18 +129,20 @@ class Daemon:
         parts.callback(self.connection_file.unlink, missing_ok=True)
         parts.enter_context(logging_to(data_dir))
         parts.callback(log.info, "Shut down")
+        parts.callback(spectrometer.close)
+        spectrometer.connect()  # first, so that a laser left lit goes off whatever the disk does
         journal = parts.enter_context(Journal(data_dir / JOURNAL_FILE, writable=True))
         archive, self._recorder = Archive(journal), Recorder(journal)
         parts.callback(self._keep_house)
-        parts.callback(spectrometer.close)
         self._rig = Rig(spectrometer, settings, archive)
         self._cases = CaseBook(archive, settings.service.case_idle_s)
         gatekeeper = parts.enter_context(gatekeeping())
         server = self._server = Server(gatekeeper, Keys.of(data_dir), settings.service)
         parts.callback(server.close)
         self._station = Station(self._rig, server.publish, lambda: self._cases.in_cavity, stage)
-        desk = Lane("desk", self._keep_house)
-        queries = Lane("queries")
+        desk, queries = Lane("desk"), Lane("queries")
+        # On a lane of its own, which a client that keeps asking cannot keep from being idle.
+        parts.callback(Lane("house", self._keep_house).close)
         parts.callback(queries.close)
         parts.callback(self._station.close)
         parts.callback(desk.close)
@@ -204,6 +206,7 @@ class Daemon:
         return self._cases.open(command, card and card.hash, self._rig.unit.instrument.simulated)
 
     def _shut_down(self, command: commands.Shutdown, request: Request) -> None:
+        self._rig.light.halt(for_good=True)
         self._station.stop(request)
         self.shutdown_requested.set()
 

@@ -34,6 +34,10 @@ class LightControl:
         with self._lock:
             if requested_s <= self._halted_s:  # the stop overtook this command, and must win
                 raise RefusedError("stopped", "A stop came after this command. Arm again.")
+            if self.light == "unknown":
+                raise RefusedError(
+                    Reason.LIGHT_NOT_OFF, "Darkness is not confirmed. Check the laser, then arm."
+                )
             self._armed_until_s = self._spectrometer.clock.now_s() + self._arm_s
             self.living, self.fault = living, None
         log.info("Armed for %s", "living tissue" if living else "excised tissue")
@@ -50,10 +54,10 @@ class LightControl:
             if requested_s <= self._halted_s:
                 stop.set()
 
-    def halt(self) -> None:
+    def halt(self, *, for_good: bool = False) -> None:
         """Disarm and end the running exposure. Follow it with `darken`."""
         with self._lock:
-            self._halted_s = time.monotonic()
+            self._halted_s = math.inf if for_good else max(self._halted_s, time.monotonic())
             self._disarm()
 
     def latch(self, error: NoResultError) -> None:

@@ -18,11 +18,11 @@ from ..protocol import (
 from ..protocol.commands import Accepted, Measure
 from ..spectra import MargentError, Spectra
 from .cases import CaseBook
-from .entries import Kind, LateScore, Recording
+from .entries import Kind, Recording
 from .folder import check_disk
 from .journal import Draft
 from .lane import log, log_failure
-from .probe import SCORING_S, GuardedProbe
+from .probe import SCORING_S, GuardedProbe, instrument_changed
 from .recorder import Pending, Recorder, overdue
 from .scorer import Scorer
 from .server import Request
@@ -132,24 +132,25 @@ class MeasurementLoop:
             verdict = self._score(pending, spectrum, arrays, job.probe.deadline_s)
         except NoResultError as error:
             verdict = Verdict.no_result(error.reason, error.detail)
-            fault = self._rig.light.fault
-            if fault and error.reason is Reason.STOPPED:  # the fault, not a person, stopped it
-                verdict = Verdict.no_result(fault.reason, fault.detail)
+            if error.reason is Reason.STOPPED:  # perhaps not by a person
+                if fault := self._rig.light.fault:
+                    verdict = Verdict.no_result(fault.reason, fault.detail)
+                elif job.overdue:
+                    verdict = overdue(pending.started)
         except MargentError as error:
             verdict = Verdict.no_result(Reason.INTERNAL_ERROR, str(error))
         except Exception as error:  # noqa: BLE001  (whatever happens, the request gets an outcome)
             log_failure(error)
             verdict = Verdict.no_result(Reason.INTERNAL_ERROR, "The daemon's log says where.")
         job.ending.set()
-        if not self._recorder.decide(pending, verdict):
-            self._note_late(pending, verdict)
+        self._recorder.decide(pending, verdict)
 
     def _acquire(self, probe: GuardedProbe, pending: Pending) -> tuple[Spectrum, Arrays]:
         """Whatever was read is stored, also when a gate or a fault ends the measurement."""
         started, unit = pending.started, probe.unit
         references, complete, drafts = unit.shelf.records, False, list[Draft]()
         if unit.shelf.ids != started.calibrations:
-            raise NoResultError(Reason.NOT_CALIBRATED, "The instrument changed. Check the status.")
+            raise instrument_changed()
         try:
             self._station.stage("tissue")
             unit.shelf.spend()
@@ -179,16 +180,10 @@ class MeasurementLoop:
 
             def note(done: Future[Verdict]) -> None:
                 if done.exception() is None:
-                    self._station.later(lambda: self._note_late(pending, done.result()))
+                    self._station.later(lambda: self._recorder.note_late(pending, done.result()))
 
             future.add_done_callback(note)
             return overdue(pending.started)
-
-    def _note_late(self, pending: Pending, verdict: Verdict) -> None:
-        """A late score is a note. It never replaces what the surgeon saw."""
-        if verdict.score is not None:
-            late = LateScore(verdict=verdict)
-            self._recorder.keep(Draft(Kind.LATE_SCORE, pending.started.id, late))
 
     def _announce(self, measurement: Measurement) -> None:
         self._cases.enter(measurement)

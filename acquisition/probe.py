@@ -14,6 +14,12 @@ from .rig import Rig
 
 SCORING_S = 0.4
 """Kept free before a deadline for calibrating, storing and scoring."""
+TRIES = 3
+"""For an exposure that a stall of this computer spoils, which leaves the rig dark and sound."""
+
+
+def instrument_changed() -> NoResultError:
+    return NoResultError(Reason.NOT_CALIBRATED, "The instrument changed. Check the status.")
 
 
 class GuardedProbe:
@@ -57,8 +63,25 @@ class GuardedProbe:
 
     def expose(self, exposure: Exposure) -> Frames:
         estimate = self.estimate(exposure)
+        for _ in range(TRIES - 1):
+            try:
+                return self._expose(exposure, estimate)
+            except NoResultError as error:
+                spoilt = error.reason is Reason.INTERRUPTED and self._rig.light.fault is None
+                if not spoilt or estimate.duration_s > self._left_s:
+                    raise
+        return self._expose(exposure, estimate)
+
+    def begin_again(self) -> None:
+        """Drop the frames and the time spent, as a preview does between looks."""
+        self.taken, self._began_s, self._planned_s = [], time.monotonic(), 0.0
+
+    def _expose(self, exposure: Exposure, estimate: Estimate) -> Frames:
         if self.stop.is_set():
             raise NoResultError(Reason.STOPPED, "Stopped by the operator. Arm, then repeat.")
+        self._rig.require_sound()
+        if self._rig.unit is not self.unit:  # a reconnection came between trigger and exposure
+            raise instrument_changed()
         if estimate.duration_s > self._left_s:
             raise NoResultError(
                 Reason.DEADLINE,
@@ -70,10 +93,6 @@ class GuardedProbe:
         self._planned_s += estimate.duration_s
         self.taken.append(self._acquire(exposure, estimate))
         return self.taken[-1]
-
-    def begin_again(self) -> None:
-        """Drop the frames and the time spent, as a preview does between looks."""
-        self.taken, self._began_s, self._planned_s = [], time.monotonic(), 0.0
 
     @property
     def _hard_ceiling_mw(self) -> float:

@@ -4,12 +4,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..protocol import Check, Measurement, Message, Outcome, Reason, Started, Verdict
 from ..protocol.commands import Refused
+from ..protocol.study import Annotate
 from .archive import Archive
-from .entries import Kind
+from .entries import Kind, LateScore
 from .journal import Draft, Journal, StorageError
 from .lane import log
 
@@ -26,8 +28,15 @@ class Pending:
     lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
-    def scope(self) -> str | None:
-        return self.started.site.case if self.started.site else None
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self.requested_s
+
+    def answer(self, body: Message) -> None:
+        """The last reply, to all who are still waiting."""
+        with self.lock:
+            replies, self.replies = self.replies, []
+        for reply in replies:
+            reply(body)
 
 
 def outcome_of(
@@ -48,11 +57,12 @@ class Recorder:
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self._archive = Archive(journal)
         self._backlog: deque[tuple[tuple[Draft, ...], Callable[[], None]]] = deque()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._trouble = ""
         self.on_outcome: Callable[[Measurement], None] = lambda measurement: None
-        self.last_number = Archive(journal).last_number
+        self.last_number = self._archive.last_number
         for entry in journal.numbered(Kind.REQUEST, after=self.last_number):
             started = entry.read(Started)
             verdict = Verdict.no_result(Reason.INTERRUPTED, "The daemon ended mid-measurement.")
@@ -82,47 +92,68 @@ class Recorder:
                 except StorageError as error:
                     self._trouble = error.detail
                     raise
+                except Exception:
+                    self._backlog.popleft()  # no disk will ever take it, and the rest must go in
+                    raise
                 self._backlog.popleft()
                 self._trouble = ""
                 then()
 
-    def decide(self, pending: Pending, verdict: Verdict) -> bool:
-        """The first call wins. False if this verdict is not the outcome."""
-        with pending.lock:
+    def decide(self, pending: Pending, verdict: Verdict) -> None:
+        """The first call wins, and the others wait until its outcome is stored or held."""
+        with self._lock:
             if pending.decided:
-                return False
+                self.note_late(pending, verdict)
+                return
             pending.decided = True
-        started, elapsed_s = pending.started, time.monotonic() - pending.requested_s
-        on_time = elapsed_s <= started.deadline_s
-        if not on_time and (verdict.reason in (None, Reason.STOPPED)):
+            try:
+                self._store(pending, verdict)
+            except StorageError as error:
+                log.error("The outcome of %s could not be stored", pending.started.id)
+                pending.answer(Refused(code=Reason.STORAGE, detail=error.detail))
+
+    def note_late(self, pending: Pending, verdict: Verdict) -> None:
+        """A late score is a note. It never replaces what the surgeon saw."""
+        if verdict.score is not None:
+            with suppress(StorageError):  # it waits in the backlog
+                self.keep(Draft(Kind.LATE_SCORE, pending.started.id, LateScore(verdict=verdict)))
+
+    def _store(self, pending: Pending, verdict: Verdict) -> None:
+        started, elapsed_s = pending.started, pending.elapsed_s
+        if elapsed_s > started.deadline_s and verdict.reason is None:
+            self.note_late(pending, verdict)
             verdict = overdue(started)
         measurement = outcome_of(started, verdict, elapsed_s, pending.sample_id)
-
-        def tell(measurement: Measurement) -> None:
-            self.last_number = measurement.number
-            self.on_outcome(measurement)
-            with pending.lock:
-                replies, pending.replies = pending.replies, []
-            for reply in replies:
-                reply(measurement.shown())
-
         try:
             self.flush()
             self._journal.append(_draft(Kind.OUTCOME, measurement))
         except StorageError as error:
-            log.error("The outcome of %s could not be stored", started.id)
-            if measurement.outcome is not Outcome.NO_RESULT:
+            if verdict.reason is None:
                 verdict = Verdict.no_result(Reason.STORAGE, error.detail)
             failed = outcome_of(started, verdict, elapsed_s, pending.sample_id)
-            with pending.lock:
-                replies, pending.replies = pending.replies, []
             self._trouble = error.detail
-            self._backlog.append(((_draft(Kind.OUTCOME, failed),), lambda: tell(failed)))
-            for reply in replies:
-                reply(Refused(code=Reason.STORAGE, detail=error.detail))
-            return False
-        tell(measurement)
-        return on_time
+            self._backlog.append(
+                ((_draft(Kind.OUTCOME, failed),), lambda: self._tell(pending, failed))
+            )
+            raise
+        if verdict.outcome is Outcome.NON_TUMOUR and pending.elapsed_s > started.deadline_s:
+            # The disk stalled on this very commit. By now the probe may be somewhere else.
+            note = Annotate(
+                measurement=started.id, by="margent", text="Stored after the deadline", void=True
+            )
+            self.keep(
+                Draft(Kind.ANNOTATION, started.id, note),
+                then=lambda: self._tell(pending, self._archive.measurement(started.id)),
+            )
+        else:
+            self._tell(pending, measurement)
+
+    def _tell(self, pending: Pending, measurement: Measurement) -> None:
+        self.last_number = measurement.number
+        try:
+            self.on_outcome(measurement)
+        finally:
+            pending.answer(measurement.shown())
 
 
 def overdue(started: Started) -> Verdict:

@@ -48,6 +48,8 @@ class ReferenceShelf:
 
     def add(self, record: CalibrationRecord) -> None:
         scope = self._scope(record.header.kind)
+        if not record.header.passed:
+            self._shelve(record)  # a failure blocks even if the disk refuses it
         self._journal.append(
             Draft(Kind.CALIBRATION, record.id, record.header, record.arrays, scope)
         )

@@ -43,7 +43,7 @@ class Unit:
 
 
 class Rig:
-    """Only the rig's lane calls the methods that talk to devices."""
+    """Takes a connected spectrometer. Only the rig's lane calls the methods that talk to it."""
 
     def __init__(
         self, spectrometer: Spectrometer[Any, Any], settings: Settings, archive: Archive
@@ -54,7 +54,6 @@ class Rig:
         self.archive = archive
         self.light = LightControl(spectrometer, settings.safety)
         self.needs_reconnect = False
-        spectrometer.connect()
         self.unit = self._identify()
         self.health = spectrometer.check()
 
@@ -69,8 +68,15 @@ class Rig:
         if self.troubles and self.light.armed_for_s:
             trouble = self.troubles[0]
             self.light.latch(NoResultError(trouble.reason or Reason.DEVICE_FAULT, trouble.detail))
-        if self.troubles or self.needs_reconnect:
+        if self.troubles or self.needs_reconnect or self.light.light == "unknown":
             self._reconnect()
+
+    def require_sound(self) -> None:
+        """A rig with no laser needs no arming, so nothing else holds it to its last check."""
+        if self.troubles or self.needs_reconnect:
+            self.poll()
+        for trouble in self.troubles:
+            raise NoResultError(trouble.reason or Reason.DEVICE_FAULT, trouble.detail)
 
     def arm(self, requested_s: float, *, living: bool) -> None:
         self.needs_reconnect |= self.light.fault is not None
@@ -96,12 +102,12 @@ class Rig:
             )
 
     def _reconnect(self) -> None:
+        self.needs_reconnect = True  # until it is known, and stored, which instrument answers
         try:
             self.spectrometer.connect()
         except NoResultError as error:
             failure = Check(name="connection", ok=False, detail=error.detail, reason=error.reason)
             self.health = Health(interlock=Interlock.UNKNOWN, checks=(failure,))
-            self.needs_reconnect = True
             return
         self.light.light = "off"  # connecting switches off and reads that back
         if self.spectrometer.describe() != self.unit.instrument:

@@ -32,6 +32,7 @@ from .lane import Lane, log
 # -P keeps folders of the working directory from standing in for installed packages.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "margent.classifier.worker")
 START_S = 120  # the first start on a computer compiles the kernels
+RESTART_S = 30
 ANSWER_S = 2
 
 
@@ -107,10 +108,10 @@ class Scorer:
 
     def _load(self, file: bytes, *, keep: bool) -> ModelCard:
         self._ensure_worker()
-        return self._send_model(_as_arrays(file), keep=keep)
+        return self._send_model(_as_arrays(file), START_S, keep=keep)
 
-    def _send_model(self, file: Arrays, *, keep: bool) -> ModelCard:
-        reply = self._ask(scoring.LoadModel(keep=keep), file, START_S)
+    def _send_model(self, file: Arrays, timeout_s: float, *, keep: bool) -> ModelCard:
+        reply = self._ask(scoring.LoadModel(keep=keep), file, timeout_s)
         if isinstance(reply, scoring.ModelLoaded):
             return reply.card
         raise RefusedError("bad-model", reply.detail if isinstance(reply, Refused) else reply.topic)
@@ -141,9 +142,9 @@ class Scorer:
         assert self._process.stdin is not None
         with suppress(OSError):  # it has died already, which the wait below reports
             self._process.stdin.write(setup.model_dump_json().encode() + b"\n")
-        self._await(self._routing_id, START_S)
+        self._await(self._routing_id, RESTART_S if self._file else START_S)
         if self._file:
-            self._send_model(self._file, keep=True)
+            self._send_model(self._file, RESTART_S, keep=True)
         self._ready = True
         log.info("Scoring worker %d is ready", self._process.pid)
 

@@ -1,4 +1,4 @@
-"""The thread that owns the command and event sockets. It never waits on a device or the disk."""
+"""The command and event sockets. Their thread never waits on a device or the disk."""
 
 import itertools
 import socket
@@ -102,7 +102,7 @@ class Server:
         )
         self._routes: Routes = {}
         self._allowances: defaultdict[str, _Allowance] = defaultdict(_Allowance)
-        self._outbox: deque[tuple[zmq.Socket, list[bytes]]] = deque()
+        self._outbox: deque[list[bytes]] = deque()
         self._publishing = threading.Lock()
         self._seq = itertools.count(1)
         self._bell, self._ear = socket.socketpair()
@@ -119,22 +119,25 @@ class Server:
         self._thread.start()
 
     def publish(self, body: Message, arrays: Arrays | None = None) -> None:
-        with self._publishing:  # so that events leave in the order of their numbers
-            frames = encode(body, arrays, run_id=self.run_id, seq=next(self._seq))
-            self._send(self._events, frames)
+        """From any thread: nobody reads this socket, so a lock is all that it needs."""
+        with self._publishing:
+            if not self._events.closed:
+                frames = encode(body, arrays, run_id=self.run_id, seq=next(self._seq))
+                self._events.send_multipart(frames, zmq.NOBLOCK)  # it drops, and never blocks
 
     def close(self) -> None:
         self._closing = True
         self._bulk.close()
         if self._thread is not None:
             self._thread.join()
-        for each in (self._commands, self._events):
-            each.close(linger=300)  # long enough for the reply to `shutdown`
+        with self._publishing:
+            for each in (self._commands, self._events):
+                each.close(linger=300)  # long enough for the reply to `shutdown`
         self._bell.close()
         self._ear.close()
 
-    def _send(self, target: zmq.Socket, frames: list[bytes]) -> None:
-        self._outbox.append((target, frames))
+    def _send(self, frames: list[bytes]) -> None:
+        self._outbox.append(frames)
         with suppress(OSError):  # a full pipe has woken the thread already
             self._bell.send(b"\0")
 
@@ -148,8 +151,7 @@ class Server:
                 if self._ear.fileno() in ready:
                     self._ear.recv(4096)
                 while self._outbox:
-                    target, frames = self._outbox.popleft()
-                    target.send_multipart(frames, zmq.NOBLOCK)  # both kinds drop, never block
+                    self._commands.send_multipart(self._outbox.popleft(), zmq.NOBLOCK)
                 if self._commands in ready:
                     self._receive()
                 tick()
@@ -174,9 +176,7 @@ class Server:
         self, peer: bytes, frames: list[bytes], key: str, now_s: float, in_rate: bool
     ) -> None:
         def reply(body: Message, arrays: Arrays | None = None) -> None:
-            self._send(
-                self._commands, [peer, *encode(body, arrays, cause=cause, run_id=self.run_id)]
-            )
+            self._send([peer, *encode(body, arrays, cause=cause, run_id=self.run_id)])
 
         try:
             packet = decode(frames)

@@ -126,8 +126,8 @@ class Station:
             self._clerk.submit(job.on_overdue)
 
     def halt(self) -> None:
-        """End the running job, and give it a moment to reach its outcome."""
-        self.rig.light.halt()
+        """End the running job, and give it a moment to reach its outcome. None can follow."""
+        self.rig.light.halt(for_good=True)
         if (job := self.job) is not None:
             self._stop_lane.submit(self.rig.light.darken)
             job.ended.wait(3)

@@ -33,6 +33,7 @@ class Subscriber:
         self._socket: zmq.Socket | None = None
         self._waiting: deque[Event] = deque()
         self._position: tuple[str | None, int] = (None, 0)
+        self._counted_in: str | None = None
         self._heard = time.monotonic()
         self.last_number = self._client.status().last_number if after is None else after
         self.dropped = 0
@@ -87,15 +88,19 @@ class Subscriber:
         self._position = (run_id, seq)
         body = packet.body
         if isinstance(body, Status):
-            self._catch_up(body.last_number)
+            self._catch_up(body.last_number, run_id)
         elif isinstance(body, Measurement):
-            self._catch_up(body.number - 1)
+            self._catch_up(body.number - 1, run_id)
             if body.number <= self.last_number:
                 return
             self.last_number = body.number
         self._waiting.append((body, packet.arrays))
 
-    def _catch_up(self, number: int) -> None:
+    def _catch_up(self, number: int, run_id: str | None) -> None:
+        if self._counted_in not in (None, run_id):
+            # A daemon on a new or restored journal counts from lower down.
+            self.last_number = min(self.last_number, number)
+        self._counted_in = run_id
         if number > self.last_number:
             for measurement in self._client.measurements(after=self.last_number):
                 if measurement.number > number:
