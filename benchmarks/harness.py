@@ -1,0 +1,108 @@
+"""What the daemon's benchmarks share: a small model, and `margent` as a process of its own."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from margent import classifier, simulators
+from margent.acquisition import Settings
+from margent.protocol import Client, DaemonUnavailableError
+
+MARGENT = (sys.executable, "-m", "margent.cli")
+
+
+@contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory(prefix="margent-") as folder:
+        yield Path(folder)
+
+
+def train_model(rig, path):
+    spectra = simulators.simulate(rig, simulators.cohort(30))
+    labels = {"tumour": ["tumour"], "non_tumour": ["non-tumour"]}
+    classifier.train(spectra, modality=rig, method="pca-lda", jobs=1, **labels).save(path)
+    return path
+
+
+def wait_until(condition, seconds=120):
+    give_up = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > give_up:
+            raise TimeoutError(f"Waited {seconds} s in vain.")
+        time.sleep(0.002)
+    return result
+
+
+def children(pid):
+    """Linux only, as are the signals and limits that these benchmarks use."""
+    found = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        try:
+            found += map(int, task.read_text(encoding="ascii").split())
+        except OSError:  # the thread has just ended
+            continue
+    return found
+
+
+class Served:
+    """`margent serve` with these arguments, which may be killed and started again."""
+
+    def __init__(self, data_dir, *arguments):
+        self.data_dir = data_dir
+        self.output = data_dir.with_suffix(".out")
+        self._argv = [*MARGENT, "serve", "--data-dir", data_dir, *arguments]
+        self.process = None
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+
+    def launch(self):
+        with self.output.open("ab") as output:
+            self.process = subprocess.Popen(self._argv, stdout=output, stderr=output)
+
+    def start(self):
+        self.launch()
+        wait_until(self._answers)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _answers(self):
+        if self.process.poll() is not None:
+            raise RuntimeError(self.output.read_text(encoding="utf-8")[-2000:])
+        try:
+            with Client(self.data_dir) as client:
+                return client.status()
+        except DaemonUnavailableError:
+            return None
+
+
+@contextmanager
+def emulated(rig, folder, *arguments, speed=1, timeout_s=None, **tables):
+    """Gives (bench, served): a calibrated rig's emulators here, and its daemon in another process.
+
+    `timeout_s` is how long the drivers wait for a mute device.
+    """
+    tables["service"] = {"time_scale": speed, **tables.get("service", {})}
+    data_dir, config = folder / "data", folder / "rig.toml"
+    with simulators.SimulatedService(rig, data_dir, speed=speed, **tables) as service:
+        service.daemon.close()
+        settings = service.settings.model_dump()
+        for device in settings["rig"].values():
+            if timeout_s and isinstance(device, dict):
+                device["timeout_s"] = timeout_s
+        Settings.model_validate(settings).save(config)
+        with Served(data_dir, "--config", config, *arguments) as served:
+            yield service.bench, served
