@@ -116,7 +116,7 @@ def means_and_contributions(
             fontsize=8,
             rotation=90,
         )
-    below.margins(y=0.35 if ratios else 0.2)
+    below.margins(y=0.55 if ratios else 0.27)
     below.set(xlabel="Peak ratio" if ratios else WAVENUMBER, ylabel="Contribution")
     return figure
 

@@ -13,14 +13,16 @@ from margent.spectra import InputError, read_sheet
 def test_design_probe_finds_the_band_that_differs(margent, table, tmp_path):
     scan, model, page = (tmp_path / name for name in ("scan.csv", "probe.model", "probe.html"))
     outputs = ["--out", scan, "--model", model, "--report", page]
-    found = margent.json("design-probe", *table, "--points", 8, "--laser", "950:1700", *outputs)
+    # Scaling removes a lone band's height, so a window must be wide enough for a second band.
+    choices = ["--points", 8, "--laser", "950:1700", "--window", 400]
+    found = margent.json("design-probe", *table, *choices, *outputs)
     points = read_sheet(scan, required=["wavenumber_cm1"]).numbers("wavenumber_cm1")
     assert list(points) == found["wavenumbers_cm1"] == list(load_model(model).x)
     assert points.size == 8
     assert 950 <= points.min() < points.max() <= 1700
     assert np.abs(points - 1080).min() <= 16
     windows = [option for option in found["options"] if option["kind"] == "window"]
-    assert min(w["error"]["value"] for w in windows if w["low_cm1"] < 1080 < w["high_cm1"]) < 0.1
+    assert max(w["error"]["value"] for w in windows if w["low_cm1"] < 1040) < 0.1
     assert min(w["error"]["value"] for w in windows if w["low_cm1"] > 1180) > 0.25
     assert {option["kind"] for option in found["options"]} == {"region", "window", "step", "best"}
     assert found["validation"]["auc"] > 0.95
