@@ -84,7 +84,8 @@ class Guard:
         await (self._objection(scope) or self._app)(scope, receive, send_with_policy)
 
     def _objection(self, scope: Scope) -> JSONResponse | None:
-        headers, path, reading = Headers(scope=scope), scope["path"], scope["method"] == "GET"
+        headers, path = Headers(scope=scope), scope["path"]
+        reading = scope["method"] in ("GET", "HEAD")
         if headers.get("host") not in self._hosts:
             return refusal(421, "wrong-host", f"Open the console as http://{self._hosts[0]}/.")
         own = f"http://{headers['host']}"

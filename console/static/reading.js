@@ -9,11 +9,15 @@ const GRACE_MS = 500;
 export const dueBeforeSite = (status) =>
   status.case && status.procedures.find(({ single_use, check }) => single_use && !check.ok);
 
+/** A site without the identity that was frozen with it: what a repeat must name. */
+export const placeOf = ({ case: code, specimen, face, number }) => ({ case: code, specimen, face, number });
+
 export class Reading {
   /** Null, or `phase` (pressed, hold, lift, checking, checked, done) and what is known by then. */
   now = null;
   #timer;
   #changed;
+  #onHeartbeat = () => {};
 
   constructor(changed) {
     this.#changed = changed;
@@ -48,7 +52,9 @@ export class Reading {
 
   hear(type, body) {
     const now = this.now;
-    if (type === "lost") {
+    if (type === "status") {
+      this.#onHeartbeat();
+    } else if (type === "lost") {
       this.clear();
     } else if (type === "started") {
       const { id, number, site, expected_s, deadline_s } = body;
@@ -66,6 +72,8 @@ export class Reading {
     if (measurement.id !== now?.id) {
       // Its start was never seen here, so it is not live; and what is shown is no longer the last.
       if (!this.busy) this.clear();
+    } else if (measurement.void) {
+      this.fail("Repeat the measurement", measurement.void);
     } else if (this.busy && performance.now() <= now.dueMs) {
       const { id, number, site, action, detail } = measurement;
       this.#set({ phase: "done", result: resultOf(measurement), id, number, site, action, detail });
@@ -75,6 +83,7 @@ export class Reading {
   async #check({ kind, steps }, mine) {
     let record;
     for (const step of steps) ({ record } = await ask("run-step", { kind, step: step.name }));
+    await new Promise((resolve) => (this.#onHeartbeat = resolve)); // it will say what is due now
     if (this.now !== mine) return;
     const failed = record.findings.find((finding) => !finding.ok);
     if (failed) this.fail("Clean the tip and press again", failed.detail);

@@ -1,4 +1,5 @@
 // Keeps a reply of the daemon up to date.
+const RETRY_MS = 200;
 
 /** Fetches again when the key changes. A late reply never replaces a newer one. */
 export class Watched {
@@ -19,8 +20,8 @@ export class Watched {
     const turn = ++this.#turn;
     const value = await this.#fetch(...key).catch(() => null);
     if (turn !== this.#turn) return;
-    // Nothing is better than something old. The next heartbeat tries again.
-    if (value === null) this.stale();
+    // Nothing is better than something old. A later heartbeat tries again.
+    if (value === null) setTimeout(() => turn === this.#turn && this.stale(), RETRY_MS);
     this.value = value;
     this.#changed(value);
   }

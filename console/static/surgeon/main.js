@@ -3,7 +3,7 @@ import { ask, follow, setup } from "../api.js";
 import { $, button, draw, h, reportLink, say, shape } from "../dom.js";
 import { closeDialog } from "../forms.js";
 import { arm, mustArm, showHeader, startHeader } from "../header.js";
-import { dueBeforeSite, Reading } from "../reading.js";
+import { dueBeforeSite, placeOf, Reading } from "../reading.js";
 import { closeButton, confirmForm, faceMap, specimenButtons, specimenName } from "../specimen.js";
 import { Watched } from "../watch.js";
 import { placeName } from "../words.js";
@@ -42,9 +42,7 @@ async function press() {
 /** In the demo one click does both presses of an infrared probe: the tip check, then the site. */
 async function probeSpot() {
   await press();
-  if (reading.now?.phase !== "checked") return;
-  while (status && dueBeforeSite(status)) await new Promise((resolve) => setTimeout(resolve, 50));
-  await press();
+  if (reading.now?.phase === "checked") await press();
 }
 
 function hear(type, body) {
@@ -142,7 +140,7 @@ function showNext() {
     arming: shown && mustArm(status),
   };
   const setRepeat = (site) => () => {
-    repeat = site && { case: site.case, specimen: site.specimen, face: site.face, number: site.number };
+    repeat = site && placeOf(site);
     show();
   };
   draw($("next"), state, () => state?.place && [
@@ -188,6 +186,11 @@ function specimenPanel(shown) {
     h("div", { class: "bar" }, specimenButtons(shown), reportLink("Report", "case", code), closeButton(shown)),
   ];
 }
+
+// Nobody touches the keyboard for minutes, and the screen must not sleep meanwhile.
+const stayAwake = () => navigator.wakeLock?.request().catch(() => {});
+document.addEventListener("visibilitychange", stayAwake);
+stayAwake();
 
 startHeader();
 startPedal(press);

@@ -38,7 +38,7 @@ function during(reading, status) {
     case "checking":
       return { state: "checking", shape: "probe", word: "Checking the tip", action: "Keep it in the air" };
     case "checked":
-      return { ...resting(status), detail: "The tip is clean." };
+      return { detail: !dueBeforeSite(status) && "The tip is clean.", ...resting(status) };
   }
   const { result, action, detail } = reading;
   const advice = {
@@ -52,7 +52,10 @@ function during(reading, status) {
 function resting(status) {
   const blocked = obstacle(status);
   if (blocked) return { shape: "wait", ...blocked };
-  if (dueBeforeSite(status)) {
+  if (status.activity === "measuring" || status.activity === "procedure") {
+    return { state: "busy", shape: "wait", word: "Probe in use", action: "Wait a moment" };
+  }
+  if (dueBeforeSite(status) && !setup.patches) {
     return { state: "tip-due", shape: "probe", word: "Wipe the tip", action: "Hold it in the air and press the pedal" };
   }
   const action = setup.patches ? "Click a spot on the specimen" : "Touch the tissue and press the pedal";

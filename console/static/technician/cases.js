@@ -121,7 +121,7 @@ function site(shown, measurement) {
   const moves = shown.corrections.filter(({ change }) => change.number === place.number);
   const quiet = { class: "quiet" };
   return row([
-    place.number, place.code, `${place.specimen} ${place.face}`, resultCell(measurement),
+    place.number, place.code, `${place.specimen}\u00a0${place.face}`, resultCell(measurement),
     label ? label.diagnosis : h("span", { class: "muted" }, "Pending"),
     [
       remarksCell(measurement),

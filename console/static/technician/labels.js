@@ -1,6 +1,6 @@
 // The Labels tab: the worklist out, and the pathologist's sheet back in after a dry run.
 import { post, upload } from "../api.js";
-import { $, button, download, h, put, row, shape, table, telling } from "../dom.js";
+import { $, button, download, draw, h, put, row, shape, table, telling } from "../dom.js";
 import { count, title } from "../words.js";
 import { figures } from "./results.js";
 
@@ -21,6 +21,8 @@ $("worklist").onclick = telling(async () => {
 
 $("sheet").onchange = () => {
   [sheet, meanings] = [$("sheet").files[0], new Map()];
+  put($("dry-run"));
+  showMeanings();
   send(true);
 };
 // Or choosing the same file again, once mended, would not count as a change.
@@ -32,40 +34,43 @@ async function send(dry_run) {
   const mine = ++turn;
   const chosen = Object.fromEntries([...meanings].filter(([, meaning]) => meaning));
   const options = { meanings: chosen, amend: $("amend").checked, dry_run };
-  let content;
   try {
-    content = outcome(await upload("labels", sheet, { options }));
+    const report = await upload("labels", sheet, { options });
+    if (mine !== turn) return;
+    if (report.stored) [sheet, meanings, $("sheet").value] = [null, new Map(), ""];
+    for (const diagnosis of report.unknown_diagnoses) meanings.set(diagnosis, "");
+    showMeanings();
+    put($("dry-run"), outcome(report));
   } catch (error) {
-    content = h("p", { class: "problem", role: "alert" }, error.message);
+    if (mine === turn) put($("dry-run"), h("p", { class: "problem", role: "alert" }, error.message));
   }
-  if (mine === turn) put($("label-report"), content);
 }
 
-function meaningField([diagnosis, meaning]) {
+function showMeanings() {
+  draw($("meanings"), [...meanings.keys()], () => meanings.size > 0 && [
+    h("h3", {}, "What do these diagnoses mean? Your answers are remembered."),
+    h("div", { class: "meanings" }, [...meanings.keys()].map(meaningField)),
+  ]);
+}
+
+function meaningField(diagnosis) {
   const onchange = (event) => {
     meanings.set(diagnosis, event.target.value);
     send(true);
   };
   return h("label", {}, diagnosis,
-    h("select", { onchange }, Object.entries(MEANINGS).map(([value, words]) =>
-      h("option", { value, selected: value === meaning }, words))));
+    h("select", { onchange }, Object.entries(MEANINGS).map(([value, words]) => h("option", { value }, words))));
 }
 
 function outcome(report) {
   const changes = report.new + report.amended;
   if (report.stored) {
-    [sheet, $("sheet").value] = [null, ""];
     return h("p", { role: "status" }, shape("ok"), ` Stored ${count(changes, "label")}. `,
       h("a", { href: "#models" }, "Train a model"));
   }
-  for (const diagnosis of report.unknown_diagnoses) meanings.set(diagnosis, "");
   const problems = report.problems.filter(({ kind }) => kind !== "unknown-diagnosis");
   return [
     figures([["new", report.new], ["amended", report.amended], ["unchanged", report.unchanged], ["still pending", report.pending]]),
-    meanings.size > 0 && [
-      h("h3", {}, "What do these diagnoses mean? Your answers are remembered."),
-      h("div", { class: "meanings" }, [...meanings].map(meaningField)),
-    ],
     problems.length > 0 && [
       h("p", { class: "problem", role: "alert" }, `Mend ${count(problems.length, "row")} in the sheet, then choose it again. Nothing is stored.`),
       table(["Line", "Problem", ""], problems.slice(0, LISTED).map(({ line, kind, detail }) => row([line, title(kind), detail]))),

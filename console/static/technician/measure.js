@@ -1,7 +1,7 @@
 // The Measure tab: the live spectrum, the exposure, and the stored measurements.
 import { ask, setup } from "../api.js";
 import { $, button, draw, h, put, row, say, table, telling, toast } from "../dom.js";
-import { dueBeforeSite, Reading } from "../reading.js";
+import { dueBeforeSite, placeOf, Reading } from "../reading.js";
 import { Watched } from "../watch.js";
 import { count, figure, placeName, when } from "../words.js";
 import { COLOURS, SpectrumPlot } from "./plot.js";
@@ -23,6 +23,7 @@ const records = new Watched(
   (below) => ask("list-measurements", { newest_first: true, limit: PAGE, before: below }),
   (page) => {
     showRecords();
+    showControls();
     if (!main && page?.measurements.length) display(page.measurements[0]).catch(() => {});
   },
 );
@@ -40,10 +41,12 @@ export function leave() {
 
 export function hear(type, body) {
   reading.hear(type, body);
-  if (type === "started") endPreview();
   if (type === "spectrum") setMain({ spectrum: body, name: `Measurement ${reading.now?.number ?? ""}` });
   if (type === "preview-spectrum") setMain({ spectrum: body, name: "Live preview (not stored)" });
-  if (type === "started") setMain({ name: "" }); // a failed measurement must not show the last spectrum
+  if (type === "started") {
+    endPreview();
+    setMain({}); // or a failed measurement would seem to have the last one's spectrum
+  }
 }
 
 function showControls() {
@@ -52,7 +55,10 @@ function showControls() {
   const open = status.case;
   const words = dueBeforeSite(status) ? "Check the tip" : open ? `Measure ${placeName(open.next_place)}` : "Measure";
   say($("measure"), words);
-  $("measure").disabled = reading.busy || status.last_number < now?.number;
+  $("measure").disabled = $("repeat").disabled = reading.busy || status.last_number < now?.number;
+  const last = lastSite();
+  $("repeat").hidden = !last;
+  say($("repeat"), last && `Repeat site ${last.number}`);
   const phases = { pressed: "Hold still…", hold: "Hold still…", lift: "Lift now", checking: "Checking the tip…", checked: "The tip is clean" };
   draw($("live"), now, () => now && (phases[now.phase] ?? [
     resultMark(now.result),
@@ -60,15 +66,25 @@ function showControls() {
   ]));
 }
 
-$("measure").onclick = () => {
+/** The newest site, if it can be measured again and would not come up next anyway. */
+function lastSite() {
+  const [site, next] = [!before && records.value?.measurements[0]?.site, status.case?.next_place];
+  const near = site && next && site.case === next.case && site.specimen === next.specimen;
+  return near && site.number !== next.number && !dueBeforeSite(status) ? placeOf(site) : null;
+}
+
+function press(place, repeat) {
   endPreview();
-  reading.press(status, { recipe: $("recipe").value, place: status.case?.next_place });
-};
+  reading.press(status, { recipe: $("recipe").value, place, repeat });
+}
+
+$("measure").onclick = () => press(status.case?.next_place, false);
+$("repeat").onclick = () => lastSite() && press(lastSite(), true);
 
 // The page itself renews a short lease, so the light ends when the page is closed or hidden.
 function startPreview() {
   const mine = (lease = {});
-  $("preview").ariaPressed = "true";
+  say($("preview"), "End preview");
   reading.clear();
   (async () => {
     try {
@@ -87,7 +103,7 @@ function startPreview() {
 export function endPreview() {
   if (!lease) return;
   lease = null;
-  $("preview").ariaPressed = "false";
+  say($("preview"), "Live preview");
   ask("preview", { lease_s: 0 }).catch(() => {}); // the lease runs out by itself
 }
 
@@ -162,7 +178,7 @@ function showRecords() {
   const line = (each) =>
     row([
       button(each.number, () => display(each), { class: "quiet", title: "Show this spectrum" }),
-      when(each.time),
+      h("span", { class: "state" }, when(each.time)),
       each.site ? `${each.site.case}: ${placeName(each.site)}` : (each.sample_id ?? "Bench"),
       resultCell(each),
       each.score?.toFixed(2),

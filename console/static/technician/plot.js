@@ -62,7 +62,7 @@ export class SpectrumPlot {
     if (JSON.parse(this.#layout || "[]")[1] !== first?.x_unit) this.#zoom = null;
     this.#layout = layout;
     this.#plot?.destroy();
-    $("plot").replaceChildren(first ? "" : h("p", { class: "hint" }, "Measure, or start the live preview, to see a spectrum."));
+    $("plot").replaceChildren(first ? "" : h("p", { class: "hint" }, "The spectrum appears here."));
     this.#plot = first ? fitted($("plot"), this.#options(traces), data) : null;
     $("unzoom").hidden = !this.#zoom;
     this.#readOut();
