@@ -1,0 +1,13 @@
+from .analysis import MapAnalysis as MapAnalysis
+from .analysis import analyse_map as analyse_map
+from .cluster import ClusterError as ClusterError
+from .cluster import on_cluster as on_cluster
+from .folder import write_images as write_images
+from .paraffin.comparison import compare_dewaxing as compare_dewaxing
+from .paraffin.removal import Dewaxed as Dewaxed
+from .paraffin.removal import dewax as dewax
+from .rectangles import Rectangle as Rectangle
+from .rectangles import read_rectangles as read_rectangles
+from .training import MapTraining as MapTraining
+from .training import train_on_maps as train_on_maps
+from .training_report import training_report as training_report

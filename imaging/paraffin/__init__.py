@@ -1,0 +1,1 @@
+"""Taking the signal of paraffin out of Raman spectra of embedded tissue."""

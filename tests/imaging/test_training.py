@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from margent.classifier import load_model
+from margent.imaging import library, read_rectangles
+from margent.spectra import InputError
+
+
+def test_every_case_is_left_out_whole(training):
+    assert [row["pixels"] for row in training.by_case()] == [384, 384, 384, 768]
+    assert training.figures["auc"].value > 0.99
+    assert training.left_out == {"fat": 5}
+    assert training.model.card.bench_only
+
+
+def test_a_case_has_no_say_in_its_own_scores(train, training, sheet):
+    swap = {"tumour": "normal", "normal": "tumour", "fat": "fat"}
+    boxes = [
+        replace(r, label=swap[r.label]) if r.case == "case 3" else r for r in read_rectangles(sheet)
+    ]
+    swapped, own = train(boxes), training.case == 3
+    np.testing.assert_allclose(swapped.held_out[own], training.held_out[own], atol=1e-3)
+    assert swapped.by_case()[3]["error_rate"] > 0.99
+
+
+def test_a_library_on_disk_gives_the_same_model(train, training, tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "_IN_MEMORY_BYTES", 0)
+    assert train(scratch=tmp_path).model.to_bytes() == training.model.to_bytes()
+    assert not list(tmp_path.iterdir())
+
+
+def test_any_two_classes_from_a_sheet_as_a_spreadsheet_saves_it(cli, sheet, cube, as_map, tmp_path):
+    body = sheet.read_text(encoding="utf-8").split("\n", 1)[1].replace("case 1", "<i>$x_$")
+    saved = sheet.with_name("saved.csv")
+    text = "Marked regions\n\nMap,Patient,Class,Left,Top,Right,Bottom\n" + body
+    saved.write_text(text.replace(",", ";"), encoding="utf-8-sig")
+    classes = "--modality", "ftir", "--positive", "Fat", "--negative", "tumour,normal"
+    out, report = tmp_path / "fat.model", tmp_path / "fat.html"
+    result = cli(
+        "image-train", saved, *classes, "--axis", "900:1800", "--out", out, "--report", report
+    )
+    assert result["validation"]["balanced_accuracy"] > 0.99
+    assert "&lt;i&gt;$x_$" in report.read_text(encoding="utf-8")
+    scores = load_model(out).score(as_map(cube(8))).reshape(20, 30)
+    assert (scores > 0).sum() == 13
+    assert scores[4, 25] > 0
+
+
+def test_one_case_needs_assume_independent(train, sheet):
+    boxes = [replace(r, case="only") for r in read_rectangles(sheet)]
+    with pytest.raises(InputError, match="--assume-independent"):
+        train(boxes)
+    card = train(boxes[:6], assume_independent=True).model.card
+    assert card.assume_independent
+    assert "not new-patient" in card.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"opposite": (20, 19)}, "overlaps that on line 2"),
+        ({"opposite": (11, 400)}, "line 2.*off the map"),
+        ({"case": ""}, "line 2 has no case"),
+    ],
+)
+def test_a_bad_rectangle_is_named_by_its_line(train, sheet, change, cause):
+    first, *others = read_rectangles(sheet)
+    with pytest.raises(InputError, match=cause):
+        train([replace(first, **change), *others])
+
+
+def test_a_mistyped_label_is_refused(train):
+    with pytest.raises(InputError, match="Choose from: fat, normal, tumour"):
+        train(positive=["tumour", "tumor"])
