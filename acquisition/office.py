@@ -12,7 +12,6 @@ from ..protocol import Arrays, Message, RefusedError, commands, study
 from . import labels
 from .archive import Archive
 from .cases import CaseBook
-from .entries import Kind
 from .folder import holding
 from .gatekeeper import gatekeeping
 from .journal import JOURNAL_FILE, Journal
@@ -64,11 +63,9 @@ class Office:
         return commands.Measurements(measurements=tuple(each.shown() for each in page))
 
     def _calibrations(self, query: commands.ListCalibrations) -> Message:
-        journal = self._archive.journal
-        entries = journal.find(Kind.CALIBRATION, newest=None if query.kind else query.limit)
-        found = [summary(entry.subject, entry.read(CalibrationHeader)) for entry in entries]
-        chosen = [each for each in found if query.kind in (None, each.kind)]
-        return commands.Calibrations(calibrations=tuple(chosen[-query.limit :]))
+        entries = self._archive.calibration_entries(query.kind, query.limit)
+        found = (summary(entry.subject, entry.read(CalibrationHeader)) for entry in entries)
+        return commands.Calibrations(calibrations=tuple(found))
 
     def _import_labels(self, command: study.ImportLabels) -> Message:
         report = labels.import_labels(self._archive, command)
