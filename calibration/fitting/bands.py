@@ -118,13 +118,13 @@ def _bands(readout: Readout, shift_cm1: Floats, name: str, max_offset: float) ->
         raise CalibrationError(f"The {name} bands are too weak to centre. Lengthen the exposure.")
     return tuple(
         Band(
-            reference_cm1=reference,
-            position_cm1=seen.shift_cm1[each],
-            fwhm_cm1=seen.fwhm_cm1[each],
-            height=seen.peaks.height[each],
-            pixel=seen.peaks.pixel[each],
+            reference_cm1=float(reference),
+            position_cm1=float(seen.shift_cm1[each]),
+            fwhm_cm1=float(seen.fwhm_cm1[each]),
+            height=float(seen.peaks.height[each]),
+            pixel=float(seen.peaks.pixel[each]),
         )
-        for reference, each in zip(table.position[clean], peak[clean].tolist(), strict=True)
+        for reference, each in zip(table.position[clean], peak[clean], strict=True)
     )
 
 

@@ -37,7 +37,7 @@ class Readout:
                 )
         if not np.isfinite(self.signal).all():
             raise CalibrationError(
-                f"Point {np.isfinite(self.signal).argmin() + 1} of the recording has no finite count. "
+                f"Point {np.isfinite(self.signal).argmin() + 1} has no finite count. "
                 "Export the raw counts of every pixel."
             )
 
