@@ -17,7 +17,7 @@ _FINDINGS = {
     Reason.NOT_FINITE: "The spectrum has missing or infinite values",
     Reason.FLAT_SPECTRUM: "The spectrum has no bands",
     Reason.UNLIKE_TISSUE: "The spectrum is unlike the tissue that the model was trained on",
-    Reason.LOW_SIGNAL: "The spectrum is much noisier than the training spectra",
+    Reason.LOW_SIGNAL: "The spectrum is much weaker or noisier than the training spectra",
     Reason.BLOOD: "The spectrum shows more blood than the training tissue",
     Reason.CHAR: "The spectrum shows more char than the training tissue",
     Reason.DYE: "The spectrum shows more dye than the training tissue",

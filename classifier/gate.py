@@ -115,8 +115,11 @@ def _contaminant_moves(
     """How a trace of each contaminant, and a flood of it, change the prepared mean spectrum."""
     names, shapes = patterns(x, modality)
     shapes *= np.ptp(Chain(chain.steps[:-1], x)(tissue)) / np.ptp(shapes, axis=1, keepdims=True)
-    moves = chain(tissue + np.vstack([0.5 * shapes, 8 * shapes])) - chain(tissue)
-    return names * 2, np.nan_to_num(moves.T)
+    names, spoilt = names * 2, [tissue + 0.5 * shapes, tissue + 8 * shapes]
+    if modality != Modality.RAMAN:  # across an air gap, the high wavenumbers fade first
+        names.append(Reason.LOW_SIGNAL)
+        spoilt.append(tissue * np.exp((x[0] - x) / 5000))
+    return names, np.nan_to_num(chain(np.vstack(spoilt)) - chain(tissue)).T
 
 
 def _limits(held_out: NDArray, patients: int) -> tuple[NDArray, NDArray]:

@@ -1,7 +1,7 @@
 """A trained model: preparation, scorer, gate and thresholds, as one object and one file."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -144,10 +144,15 @@ class Model:
 
         return map_blocks(y, scores)
 
-    def assess_array(self, spectra: Spectra) -> Assessment:
-        """Scores, outcomes and reasons as arrays. It refuses what `score` refuses."""
+    def assess_array(
+        self, spectra: Spectra, watch: Callable[[NDArray], object] | None = None
+    ) -> Assessment:
+        """Scores, outcomes and reasons as arrays. It refuses what `score` refuses.
+
+        `watch` is shown each block of normalised spectra in turn, which saves preparing them again.
+        """
         y, onto_axis = self.intake.admit(spectra)
-        found = map_blocks(y, lambda block: self._examine(onto_axis(block) if onto_axis else block))
+        found = map_blocks(y, lambda b: self._examine(onto_axis(b) if onto_axis else b, watch))
         return Assessment.decide(found[:, 0], self.band, found[:, 1], found[:, 2] > 0)
 
     def assess(self, spectra: Spectra) -> list[Verdict]:
@@ -172,10 +177,12 @@ class Model:
     def _size_counts(self) -> bool:
         return size_counts(self.scorer, self.chain, self.examples)
 
-    def _examine(self, block: NDArray) -> NDArray:
+    def _examine(self, block: NDArray, watch: Callable[[NDArray], object] | None) -> NDArray:
         """Columns: the score, the reason code, and 1 for a spectrum near the gate's edge."""
         features = self.chain.run(block.copy())
         rows = features if self._gate_chain is self.chain else self._gate_chain.run(block.copy())
+        if watch:
+            watch(rows)
         found = np.empty((len(block), 3))
         found[:, 1], found[:, 2] = self.gate.check(block, rows, self._size_counts)
         found[:, 0] = _score(self.scorer, features)

@@ -37,11 +37,16 @@ def smoothing(x: NDArray[np.float64], width_cm1: float, order: int, derivative: 
     return Smooth(window=2 * min(half, 500) + 1, order=order, derivative=derivative)
 
 
+def despiking(x: NDArray[np.float64]) -> tuple[Step, ...]:
+    """None on a coarse axis, where the narrow band at 1003 cm-1 looks just like a spike."""
+    return (Despike(),) if np.median(np.diff(x)) <= 3 else ()
+
+
 def cleaning(x: NDArray[np.float64], modality: Modality) -> tuple[Step, ...]:
     """What a Raman spectrum needs before anything else. Infrared spectra need nothing."""
     if modality != Modality.RAMAN or not is_dense(x):
         return ()
-    return Despike(), Resample(), smoothing(x, 12, order=3)
+    return *despiking(x), Resample(), smoothing(x, 12, order=3)
 
 
 def preparation_steps(name: str, x: NDArray[np.float64], modality: Modality) -> tuple[Step, ...]:

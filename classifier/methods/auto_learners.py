@@ -10,8 +10,8 @@ from .kernel_scorer import squared_norms
 
 PENALTIES = np.array([3e-6, 3e-5, 3e-4, 3e-3, 3e-2, 3e-1])
 """Of the linear learners, as shares of the total variance."""
-_KERNEL_RIDGE = 0.15
-_KERNEL_COMPONENTS = 25
+_KERNEL_RIDGE = 0.25
+_KERNEL_COMPONENTS = 40
 _LINEAR_COMPONENTS = 150
 _BRIGHTNESS_WEIGHT = 0.4
 

@@ -7,7 +7,6 @@ from ...protocol import Modality
 from ...spectra.preprocessing import (
     Bridge,
     Crop,
-    Despike,
     ModPoly,
     Resample,
     RubberBand,
@@ -16,7 +15,7 @@ from ...spectra.preprocessing import (
     VectorNorm,
     is_dense,
 )
-from ..preparations import smoothing
+from ..preparations import despiking, smoothing
 from .auto_scorer import View
 
 # The fingerprint, then the part of it that is clear of substrates (Raman) or of water (infrared).
@@ -28,7 +27,7 @@ _SPACING_CM1 = 4
 def shared_steps(x: NDArray[np.float64], modality: Modality) -> tuple[Step, ...]:
     if not is_dense(x):
         return ()
-    return (Despike() if modality == Modality.RAMAN else Bridge()), Resample()
+    return *(despiking(x) if modality == Modality.RAMAN else [Bridge()]), Resample()
 
 
 def candidate_views(x: NDArray[np.float64], modality: str) -> list[View]:

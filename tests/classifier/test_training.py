@@ -113,3 +113,9 @@ def test_auto_uses_brightness_only_where_lost_signal_cannot_clear_a_tumour(
     for gain in (1, 0.5, 0.1, 1e-3, 1e3):
         called = outcomes(model, Spectra(spectra.x, gain * spectra.y[1::2]))
         assert np.mean(called == "non-tumour") <= 0.05
+
+
+def test_a_narrow_band_on_a_coarse_axis_is_not_taken_for_a_spike(cohort, fit):
+    spectra = cohort(effect=0)
+    spectra.y[1::2, spectra.x == 1156] += 1
+    assert fit(spectra).card.validation["auc"] > 0.99
