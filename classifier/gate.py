@@ -86,8 +86,9 @@ class Gate:
         codes = np.zeros(len(rows), dtype=np.uint8)
         if suspect.any():
             codes[suspect] = self._causes(y[suspect], rows[suspect], statistics[suspect])
-        return codes, unusual
+        return codes, np.asarray(unusual)
 
+    @np.errstate(all="ignore")  # any numbers at all may arrive here
     def _causes(self, y: NDArray, rows: NDArray, statistics: NDArray) -> NDArray:
         """One filter alone stops a spectrum only if it accounts for what is odd about it."""
         over = ~(statistics <= self.limits)
@@ -116,7 +117,8 @@ def _contaminant_moves(
     names, shapes = patterns(x, modality)
     shapes *= np.ptp(Chain(chain.steps[:-1], x)(tissue)) / np.ptp(shapes, axis=1, keepdims=True)
     names, spoilt = names * 2, [tissue + 0.5 * shapes, tissue + 8 * shapes]
-    if modality != Modality.RAMAN:  # across an air gap, the high wavenumbers fade first
+    # Across an air gap the high wavenumbers fade first. A short scan cannot tell that from char.
+    if modality != Modality.RAMAN and is_dense(x):
         names.append(Reason.LOW_SIGNAL)
         spoilt.append(tissue * np.exp((x[0] - x) / 5000))
     return names, np.nan_to_num(chain(np.vstack(spoilt)) - chain(tissue)).T

@@ -194,7 +194,7 @@ class Model:
         """What the model makes of its examples and of their mirror images, which try the gate."""
         rows = np.vstack([self.examples, self.examples[:1, ::-1]])
         found = self.assess_array(Spectra(self.x, rows))
-        return np.vstack([found.scores, found.outcomes, found.reasons])
+        return np.vstack([found.scores, found.outcomes, found.reasons], dtype=np.float64)
 
     @cached_property
     def _file(self) -> bytes:

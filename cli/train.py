@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .cluster import cluster_option
 from .destinations import OUTPUT_FILE, check_outputs
 from .output import data_dir_option, json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
@@ -153,6 +154,7 @@ def load_study(
     type=OUTPUT_FILE,
     help="Also write an HTML validation report.",
 )
+@cluster_option
 @json_option
 def train(
     method: str,

@@ -50,7 +50,7 @@ class Learners:
         design = centred @ self._axes
         scores = np.zeros((PENALTIES.size + 1, len(features)))
         factor, _ = cho_factor(_system(centred @ self._projection, weights), check_finite=False)
-        inverse = np.triu(lapack.dpotri(factor)[0])
+        inverse = np.triu(lapack.dpotri(factor)[0])  # pyright: ignore[reportAttributeAccessIssue]
         inverse += np.triu(inverse, 1).T
         dual = inverse @ sign
         for held in folds:

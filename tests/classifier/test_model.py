@@ -145,9 +145,12 @@ def test_a_bad_row_has_a_reason_and_no_score_and_spoils_no_other(model, cohort):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@given(arrays(np.float64, (3, 250)))
-def test_arbitrary_numbers_never_raise_and_never_get_a_call(model, y):
-    assert {verdict.outcome for verdict in model.assess(Spectra(model.x, y))} == {"no-result"}
+def test_arbitrary_numbers_never_raise_and_never_get_a_call(model):
+    @given(arrays(np.float64, (3, model.x.size)))
+    def check(y):
+        assert {verdict.outcome for verdict in model.assess(Spectra(model.x, y))} == {"no-result"}
+
+    check()
 
 
 def test_a_model_can_be_assembled_around_a_scorer_fitted_elsewhere(model, cohort):
