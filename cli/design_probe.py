@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from .cluster import cluster_option
 from .destinations import OUTPUT_FILE, check_outputs
 from .output import json_option, print_json, print_table, progress_bars
 from .train import load_study, study_options, wavenumber_range
@@ -31,6 +32,7 @@ from .train import load_study, study_options, wavenumber_range
     "--model", "model_path", type=OUTPUT_FILE, help="Also write a QCL model for the list."
 )
 @click.option("--report", type=OUTPUT_FILE, help="Also write an HTML report.")
+@cluster_option
 @json_option
 def design_probe(
     points: int,

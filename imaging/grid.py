@@ -34,7 +34,7 @@ class Grid:
             positions, unit, planned = np.column_stack([column, row]) * 1.0, "pixel", None
         if len(spectra) < 2:
             raise InputError("One spectrum makes no image. Give a map, or use `margent show`.")
-        if positions is None or not np.isfinite(positions).all():
+        if positions is None or not (np.abs(positions) < 1e100).all():
             raise InputError(
                 "The file does not say where each spectrum was measured. Add x and y columns, or "
                 "give --width if the spectra run row by row."

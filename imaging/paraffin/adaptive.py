@@ -19,7 +19,7 @@ _ROUNDS = 3
 _VARIES = 3.0
 """Wax varies if two bands do so this many times more than the tissue's noise would."""
 _TRACE = (4.0, 50.0)
-"""Within these multiples of the tissue's variance and the noise's, it may as well be saturated lipid."""
+"""Within these multiples of the tissue's variance and the noise's, it may be saturated lipid."""
 _STANDS_OUT = 5.0
 """Unvarying wax must stand this many deviations of the tissue above the mean spectrum."""
 

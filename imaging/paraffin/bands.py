@@ -44,10 +44,12 @@ def covered(x: NDArray) -> list[WaxBand]:
     ]
 
 
-def line(x: NDArray, centre: float, width: float, lorentzian: float = 0.5) -> NDArray:
-    """A pseudo-Voigt line of height 1."""
+def line(
+    x: NDArray, centre: float, width: float, lorentzian: float = 0.5, taper: float = 0
+) -> NDArray:
+    """A pseudo-Voigt line of height 1, whose far tails `taper` shortens."""
     squared = (2 * (x - centre) / width) ** 2
-    return lorentzian / (1 + squared) + (1 - lorentzian) * 0.5**squared
+    return lorentzian / (1 + squared + taper * squared**2) + (1 - lorentzian) * 0.5**squared
 
 
 def usual_shape(x: NDArray, band: WaxBand, shift_cm1: float = 0, blur_cm1: float = 0) -> NDArray:

@@ -15,9 +15,9 @@ class Shapes:
     def __init__(self, x: NDArray, bands: list[WaxBand], rows: NDArray, noise: Process) -> None:
         self.x, self.bands, self.rows, self.noise = x, bands, rows, noise
         self._step = float(np.median(np.diff(x)))
-        # One spectrometer gives all lines much the same shift, width and Lorentzian share.
-        self._usual = np.array([0.0, np.log(1.3), 0.5])
-        self._room = np.array([5.0, 1.0, 2.0])
+        # One spectrometer gives all lines much the same shift, width, Lorentzian share and taper.
+        self._usual = np.array([0.0, np.log(1.3), 0.5, 0.02])
+        self._room = np.array([5.0, 1.0, 2.0, 0.2])
 
     def refine(self, y: NDArray, amounts: NDArray, explained: NDArray, lines_only: bool) -> None:
         """Whatever follows the columns of `explained` is tissue, and says nothing of shape."""
@@ -38,7 +38,7 @@ class Shapes:
             traits.append(trait)
             weights.append(weight if len(band.lines) == 1 else 1e-30)
         self.rows, self._usual = np.array(rows), np.average(traits, axis=0, weights=weights)
-        self._room = np.array([2.5, 0.25, 0.15])
+        self._room = np.array([2.5, 0.25, 0.15, 0.05])
 
     def _departure(self, band: WaxBand, gap: NDArray, variance: NDArray) -> NDArray:
         power, noise = gaussian_filter1d([gap**2, variance], 6 / self._step, axis=1)
@@ -57,18 +57,18 @@ class Shapes:
         target = whiten @ seen[near]
         centres, widths, heights = np.transpose(band.lines)
         count = centres.size
-        # The values are each line's shift, log of relative width and height; and one share.
+        # The values are each line's shift, log of relative width and height; then the two of the tails.
         play, widest = (9, 32) if count == 1 else (12, 60)
         narrowest = np.log(min(max(3.0, self._step), 20) / widths)
-        low = np.r_[np.full(count, -play), narrowest, np.zeros(count), 0]
-        high = np.r_[np.full(count, play), np.log(widest / widths), np.full(count, 3.0), 1]
-        start = np.r_[self._usual[:2].repeat(count), heights / heights[0], self._usual[2]]
+        low = np.r_[np.full(count, -play), narrowest, np.zeros(count), 0, 0]
+        high = np.r_[np.full(count, play), np.log(widest / widths), np.full(count, 3.0), 1, 0.5]
+        start = np.r_[self._usual[:2].repeat(count), heights / heights[0], self._usual[2:]]
         slack = 1 if count == 1 else 3
-        room = np.r_[slack * self._room[:2].repeat(count), np.ones(count), self._room[2]]
+        room = np.r_[slack * self._room[:2].repeat(count), np.ones(count), self._room[2:]]
 
         def curve(values: NDArray, at: NDArray) -> NDArray:
-            shift, stretch, height = values[:-1].reshape(3, count)
-            lines = line(at[:, None], centres + shift, widths * np.exp(stretch), values[-1])
+            shift, stretch, height = values[:-2].reshape(3, count)
+            lines = line(at[:, None], centres + shift, widths * np.exp(stretch), *values[-2:])
             return top * lines @ height
 
         def misfit(values: NDArray) -> NDArray:
@@ -76,4 +76,4 @@ class Shapes:
 
         inner = np.clip(start, low + 1e-3, high - 1e-3)
         best = least_squares(misfit, inner, bounds=(low, high), x_scale=high - low, ftol=1e-4).x
-        return curve(best, self.x), best[[0, count, -1]], float(target @ target) + 1e-30
+        return curve(best, self.x), best[[0, count, -2, -1]], float(target @ target) + 1e-30

@@ -32,11 +32,11 @@ class Process:
     covariance: NDArray
 
     @classmethod
-    def fit(cls, x: NDArray, clear: NDArray, seen: NDArray, own_share: float) -> Self:
-        """`seen` holds spectra at the `clear` points."""
+    def fit(cls, x: NDArray, clear: NDArray, seen: NDArray, own_share: float, least: float) -> Self:
+        """`seen` holds spectra at the `clear` points, and `least` is a floor for white noise."""
         usual = np.flatnonzero(~inside(x[clear], _PHENYLALANINE_CM1))
         used = usual[np.argsort(np.abs(x[clear][usual] - 1200), kind="stable")[:_MAX_FIT_POINTS]]
-        weights = _fit_weights(_kernels(x[clear][used]), seen[:, used])
+        weights = _fit_weights(_kernels(x[clear][used]), seen[:, used], least)
         covariance = np.tensordot(weights, _kernels(x), 1)
         for centre, width, size in _OWN_BANDS:
             shape = own_share * size * line(x, centre, width, 0.2)
@@ -68,7 +68,9 @@ class Tissue:
     def fit(cls, x: NDArray, y: NDArray) -> Self:
         clear = clear_points(x)
         seen = y[:, clear]
-        whole = Process.fit(x, clear, seen, 1.0)
+        # However clean the spectra, the wax's shapes are never known better than this.
+        least = 0.003**2 * np.max(np.mean((y - np.median(y, axis=1, keepdims=True)) ** 2, axis=0))
+        whole = Process.fit(x, clear, seen, 1.0, least)
         root = cholesky(whole.covariance[np.ix_(clear, clear)], lower=True)
         count = max(1, min(_MAX_COMPONENTS, len(y) // 4, clear.sum() // 8))
         axes = principal_axes(solve_triangular(root, seen.T, lower=True).T, count)[0]
@@ -77,7 +79,7 @@ class Tissue:
         left = seen - (y @ to_scores) @ np.linalg.lstsq(y @ to_scores, seen)[0]
         # The components were fitted to these very spectra and points, which flatters them.
         left *= (len(y) / max(len(y) - count, 1) * clear.sum() / (clear.sum() - count)) ** 0.5
-        return cls(clear, whole, to_scores, Process.fit(x, clear, left + 1e-4 * seen, 0.2))
+        return cls(clear, whole, to_scores, Process.fit(x, clear, left, 0.2, least))
 
     def filters(self, shapes: NDArray, y: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """What reads the bands' heights; what reads the scores and is blind to the bands; and the
@@ -107,15 +109,17 @@ def _kernels(x: NDArray) -> NDArray:
     return np.array([np.eye(x.size), *smooth])
 
 
-def _fit_weights(kernels: NDArray, y: NDArray) -> NDArray:
+def _fit_weights(kernels: NDArray, y: NDArray, least: float) -> NDArray:
     """Each kernel's variance, by multiplicative steps up the likelihood."""
     moments = y.T @ y / len(y)
-    size = np.mean(np.diag(moments))
+    size = np.mean(np.diag(moments)) + least
     weights = size * np.geomspace(1e-3, 1, len(kernels))
     for _ in range(15):
         inverse = np.linalg.inv(np.tensordot(weights, kernels, 1))
         seen = np.tensordot(kernels, inverse @ moments @ inverse)
         weights *= (np.maximum(seen, 0) / np.tensordot(kernels, inverse)) ** 0.8
-        # Smoothed spectra have no white noise, but a band's shape is never known that exactly.
-        weights[0] = max(weights[0], 0.05 * weights[1], 2e-3 * weights[2:4].sum(), 1e-9 * size)
+        # Smoothed spectra have no white noise, but a filter that counted on that would be brittle.
+        weights[0] = max(
+            weights[0], 0.05 * weights[1], 2e-3 * weights[2:4].sum(), 1e-9 * size, least
+        )
     return weights

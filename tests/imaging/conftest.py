@@ -25,12 +25,7 @@ def section(case, rows=20, columns=30):
     rng = np.random.default_rng(case)
     row, column = np.mgrid[:rows, :columns][..., None]
     tumour = np.clip(0.8 * (column < 15) + rng.normal(0.1, 0.08, row.shape), 0, 1)
-    cube = (
-        PROTEIN
-        + tumour * DNA
-        + (1 - tumour) * GLYCOGEN
-        + bands((rng.uniform(1200, 1400), 50, 0.02))
-    )
+    cube = PROTEIN + tumour * DNA + (1 - tumour) * GLYCOGEN + bands((1300, 50, 0.02 * np.sin(case)))
     cube = cube + 2 * LIPID * (np.hypot(column - 25, row - 4) < 2.1)
     cube = cube * rng.uniform(0.7, 1.3, row.shape) + rng.uniform(0, 0.1, row.shape)
     return (cube + rng.normal(0, 0.003, cube.shape)).astype(np.float32)

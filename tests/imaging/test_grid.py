@@ -49,7 +49,7 @@ def test_a_turned_map_loses_no_spectrum():
         ([(0, 0)], "One spectrum"),
         ([(0, 0), (0, 0)], "fall on the pixel"),
         ([(0, 0), (1, 0), (0, 1), (1, 0)], "fall on the pixel"),
-        ([(0, 0), (1, 0), (2, 0), (0, 1), (1, 1), (1e300, 1)], "stray"),
+        ([(0, 0), (1, 0), (2, 0), (0, 1), (1, 1), (9e3, 5e3)], "stray"),
     ],
 )
 def test_positions_that_make_no_picture_are_refused(positions, cause):
