@@ -1,6 +1,6 @@
 """Pathology labels: the worklist that goes out, the import that comes back, the study table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -156,8 +156,31 @@ def study_table(archive: Archive, progress: Progress = no_progress) -> Spectra:
         patients=[site.patient for site in sites],
         labels=[m.label.meaning if m.label else "" for m in chosen],
         simulated=any(measurement.simulated for measurement in chosen),
-        meta={"diagnoses": [m.label.diagnosis if m.label else "" for m in chosen]},
+        meta={
+            "diagnoses": [m.label.diagnosis if m.label else "" for m in chosen],
+            "warnings": tuple(_batch_warnings(chosen)),
+        },
     )
+
+
+def _batch_warnings(measurements: Sequence[Measurement]) -> Iterator[str]:
+    """Where a batch all but gives the label away, a model can learn the batch instead."""
+    labelled = [(m, m.label.meaning) for m in measurements if m.label]
+    labelled = [(m, meaning) for m, meaning in labelled if meaning != "excluded"]
+    for name, batch_of in (
+        ("day", lambda m: m.time.date()),
+        ("calibration or probe", lambda m: m.calibrations.get("calibration")),
+        ("recipe", lambda m: m.recipe),
+    ):
+        classes: defaultdict[object, set[str]] = defaultdict(set)
+        for measurement, meaning in labelled:
+            classes[batch_of(measurement)].add(meaning)
+        pure = sum(len(classes[batch_of(measurement)]) == 1 for measurement, _ in labelled)
+        if len(classes) > 1 and pure > len(labelled) / 2:
+            yield (
+                f"{pure} of {len(labelled)} labelled spectra share their {name} with one class "
+                f"only, so a model may learn the {name}. Measure both classes in each."
+            )
 
 
 def _stack(spectra: Sequence[Spectra]) -> Spectra:

@@ -7,7 +7,7 @@ import click
 
 from .office import ask_once
 from .options import EXISTING_FILE, NEW_FILE
-from .output import data_dir_option, json_option, print_json, print_table, progress_bars
+from .output import data_dir_option, json_option, note, print_json, print_table, progress_bars
 
 if TYPE_CHECKING:
     from ..spectra import Spectra
@@ -117,6 +117,8 @@ def export(out: Path, diagnoses: bool, data_dir: Path | None, as_json: bool) -> 
 
     spectra = journal_spectra(data_dir)
     write_table(replace(spectra, labels=spectra.meta["diagnoses"]) if diagnoses else spectra, out)
+    for warning in spectra.meta["warnings"]:
+        note(warning)
     pending = [*(spectra.labels or ())].count("")
     if as_json:
         print_json({"table": out, "spectra": len(spectra), "pending": pending})

@@ -116,3 +116,20 @@ def test_the_commands_work_days_later_without_a_daemon(theatre, sites, margent, 
     assert margent.json("export", "--out", table)["pending"] == 1
     found = [row["label"] for row in csv.DictReader(table.read_text().splitlines())]
     assert found == ["tumour", "non-tumour", "non-tumour", ""]
+
+
+def test_a_batch_that_gives_the_label_away_is_warned_of(theatre):
+    theatre.open()
+    made = [theatre.client.measure(theatre.place, recipe=r) for r in ("margin", "bench") * 2]
+    for diagnoses, warned in (
+        (("tumour", "non-tumour") * 2, 1),
+        (["tumour"] * 2 + ["non-tumour"] * 2, 0),
+    ):
+        load(
+            theatre,
+            [("007", m.site.code, d) for m, d in zip(made, diagnoses, strict=True)],
+            amend=True,
+        )
+        with Archive.open(theatre.folder) as archive:
+            warnings = study_table(archive).meta["warnings"]
+        assert sum("may learn the recipe" in warning for warning in warnings) == warned
