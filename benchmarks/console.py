@@ -111,14 +111,18 @@ def outcome_ms(page, service):
     """From just before the outcome's commit, so the disk's time counts too."""
     page.locator("body[data-pedal=ready]").wait_for()
     page.wait_for_timeout(350)
+    before = service.client.status().last_number
     page.evaluate("""() => {
-        addEventListener("keydown", () => (window.result = painted("#stage #age")), {once: true});
+        const result = "#stage > :is(.tumour, .non-tumour, .uncertain, .no-result)";
+        addEventListener("keydown", () => (window.result = painted(result)), {once: true});
     }""")
     page.keyboard.press("Space")
     shown_ms = page.evaluate("result")
     with Archive.open(service.data_dir) as archive:
-        [entry] = archive.journal.numbered(Kind.OUTCOME, after=archive.last_number - 1)
-    return shown_ms - entry.stored_at.timestamp() * 1000
+        entries = archive.journal.numbered(Kind.OUTCOME, after=before)
+    if not entries:
+        raise RuntimeError(f"The press measured nothing: {page.inner_text('#stage')}")
+    return shown_ms - entries[0].stored_at.timestamp() * 1000
 
 
 def frames_per_s(page, origin):
@@ -161,6 +165,7 @@ def main():
             with signed_in(service.data_dir) as (page, origin):
                 print(f"{f'With {stored:,} measurements, in ms':44}  median   worst  target")
                 page.goto(f"{origin}surgeon")
+                page.wait_for_timeout(2000)
                 row("Commit to screen", [outcome_ms(page, service) for _ in range(30)], 100)
                 for path, selector in PAGES.items():
                     times = [opening_ms(page, origin + path, selector) for _ in range(5)]

@@ -92,7 +92,7 @@ class Guard:
         # Browsers name the origin of every POST, but not of a GET from the page itself.
         if headers.get("origin", own if reading else None) != own:
             return refusal(403, "wrong-origin", "Only the console's own pages may ask this.")
-        if reading and (path in self._public or path.startswith("/static/")):
+        if reading and path in self._public:
             return None  # the empty pages and their scripts, which hold no data
         if path != SIGN_IN_PATH and not self._access.admits(headers.get("authorization", "")):
             return refusal(401, "signed-out", "Open the address that `margent console` printed.")

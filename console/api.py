@@ -1,7 +1,7 @@
 """What the pages may ask for. Each action takes checked JSON and runs on a thread of its own."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -96,7 +96,7 @@ class Api:
         self._access = access
         self._trainer = trainer
         self._extras = extras
-        self.actions: Mapping[str, tuple[type[Record], Callable[[Any], Any]]] = {
+        self.actions: dict[str, tuple[type[Record], Callable[[Any], Any]]] = {
             "sign-in": (Invitation, self._sign_in),
             "invite": (Nothing, lambda _: {"code": access.invite()}),
             "setup": (Nothing, self._setup),

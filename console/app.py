@@ -1,8 +1,8 @@
 """The routes: empty pages, their assets, the event stream, and one POST per action."""
 
 import asyncio
-import mimetypes
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -12,9 +12,8 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response, StreamingResponse
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ..protocol import DaemonUnavailableError, RefusedError
@@ -24,25 +23,37 @@ from .api import Api
 from .feed import Feed
 from .wording import LIMITS
 
-PAGES = {"/": "technician.html", "/surgeon": "surgeon.html", "/report": "viewer.html"}
+PAGES = {"/": "technician", "/surgeon": "surgeon", "/report": "viewer"}
 MAX_PAGES = 4
 """A browser opens six connections to one address, and each page keeps one for its events."""
 _THREADS_PER_ACTION = 16
+_STATIC = Path(__file__).parent / "static"
+# Not from `mimetypes`: some Windows registries call scripts plain text, which browsers refuse.
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
-# Some Windows registries call scripts plain text, and browsers then refuse to run them.
-mimetypes.add_type("text/javascript", ".js")
+
+def _public_files() -> dict[str, tuple[bytes, str]]:
+    """By path, the content and type of each page and asset. Nothing else is served from disk."""
+    files = {
+        f"/static/{path.relative_to(_STATIC).as_posix()}": (path.read_bytes(), media_type)
+        for path in sorted(_STATIC.rglob("*"))
+        if (media_type := _MEDIA_TYPES.get(path.suffix))
+    }
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("margent.console"), autoescape=True)
+    for path, name in PAGES.items():
+        folders = ("/static", f"/static/{name}")
+        scripts = [f for f in files if f.endswith(".js") and f.rpartition("/")[0] in folders]
+        html = templates.get_template(f"{name}.html").render(limits=LIMITS, scripts=scripts)
+        files[path] = (html.encode(), "text/html")
+    return files
 
 
 def create_app(api: Api, feed: Feed, access: Access, port: int) -> ASGIApp:
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("margent.console"), autoescape=True)
+    files = _public_files()
 
-    def page(path: str, template: str) -> Route:
-        html = templates.get_template(template).render(limits=LIMITS)
-
-        async def respond(request: Request) -> Response:
-            return HTMLResponse(html)
-
-        return Route(path, respond)
+    async def file(request: Request) -> Response:
+        content, media_type = files[request.scope["path"]]
+        return Response(content, media_type=media_type)
 
     async def events(request: Request) -> Response:
         browser = request.headers["authorization"]
@@ -51,12 +62,11 @@ def create_app(api: Api, feed: Feed, access: Access, port: int) -> ASGIApp:
         return StreamingResponse(feed.lines(browser), media_type="application/x-ndjson")
 
     routes = [
-        *(page(path, template) for path, template in PAGES.items()),
+        *(Route(path, file) for path in files),
         *(_action(name, *action) for name, action in api.actions.items()),
         Route("/api/events", events),
-        Mount("/static", StaticFiles(packages=[("margent.console", "static")])),
     ]
-    return Guard(Starlette(routes=routes), access, port, frozenset(PAGES))
+    return Guard(Starlette(routes=routes), access, port, frozenset(files))
 
 
 def _action(name: str, body_type: type[Record], act: Callable[[Any], Any]) -> Route:

@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..protocol import Arrays, Message, PreviewSpectrum, Subscriber
+from ..protocol import Arrays, Message, PreviewSpectrum, Status, Subscriber
 from ..spectra import MargentError
 
 BACKLOG = 200
 _RETRY_S = 0.3
+_RECENT_MS = 300
 
 
 def now_ms() -> int:
@@ -34,6 +35,7 @@ class Feed:
     def __init__(self, data_dir: Path) -> None:
         self._data_dir = data_dir
         self._pages: dict[Callable[[bytes | None, bool], object], str] = {}
+        self._heartbeat = (-_RECENT_MS, b"")
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, name="feed", daemon=True)
         self._thread.start()
@@ -54,6 +56,9 @@ class Feed:
 
         self._pages[page] = browser
         try:
+            heard_ms, heartbeat = self._heartbeat
+            if now_ms() - heard_ms < _RECENT_MS:  # so that a page need not wait for the next
+                yield heartbeat
             while not self._closing.is_set() and waiting.qsize() < BACKLOG:
                 if (line := await waiting.get()) is not None:
                     yield line
@@ -69,10 +74,16 @@ class Feed:
         while not self._closing.is_set():
             with suppress(MargentError, OSError), Subscriber(self._data_dir) as events:
                 while not self._closing.is_set():
-                    if (event := events.receive(0.1)) and self._pages:
-                        line = json.dumps({**for_page(*event), "at": now_ms()}) + "\n"
-                        self._tell(line.encode(), isinstance(event[0], PreviewSpectrum))
+                    if event := events.receive(0.1):
+                        self._pass_on(*event)
             self._closing.wait(_RETRY_S)
+
+    def _pass_on(self, body: Message, arrays: Arrays) -> None:
+        at_ms = now_ms()
+        line = json.dumps({**for_page(body, arrays), "at": at_ms}).encode() + b"\n"
+        if isinstance(body, Status):
+            self._heartbeat = (at_ms, line)
+        self._tell(line, isinstance(body, PreviewSpectrum))
 
     def _tell(self, line: bytes | None, skippable: bool = False) -> None:
         for page in [*self._pages]:

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from margent.acquisition import Daemon
 from margent.acquisition.scorer import Scorer
+from margent.acquisition.station import Station
 from margent.cli.console import open_console
 from margent.protocol import Measurement, study
 from margent.simulators import Tissue
@@ -92,14 +93,20 @@ def test_a_press_clears_the_result_and_the_site_cannot_change_meanwhile(
     assert theatre.next_place.number == 3
 
 
-def test_a_result_after_the_deadline_is_never_shown(theatre, context, surgeon, held_scores):
-    context.clock.install()
+def test_a_result_after_the_deadline_is_never_shown(theatre, surgeon, held_scores, monkeypatch):
+    publish = Station.publish
+
+    def hurried(station, body, arrays=None):
+        """The page is told a shorter deadline than the daemon keeps, so the call comes late."""
+        early = body.topic == "started"
+        publish(station, body.model_copy(update={"deadline_s": 0.1}) if early else body, arrays)
+
+    monkeypatch.setattr(Station, "publish", hurried)
     theatre.open_case()
     screen = surgeon()
     screen.press()
-    screen.shows("lift")
+    expect(screen.stage).to_contain_text("No answer came in time")
     screen.page.evaluate(RECORD_STATES)
-    context.clock.fast_forward(11_000)
     held_scores.set()
     expect(screen.face("superior")).to_have_attribute("data-state", "none-detected")
     assert "non-tumour" not in screen.page.evaluate("states")
@@ -133,13 +140,14 @@ def test_the_page_blanks_when_the_daemon_freezes(theatre, context, surgeon, monk
     monkeypatch.setattr(Daemon, "status", hang)
     assert frozen.wait(30)
     screen.page.wait_for_timeout(300)  # for the last heartbeat to arrive
-    context.clock.run_for(1700)
+    context.clock.pause_at(screen.page.evaluate("Date.now()") / 1000 + 1.7)
     try:
         screen.shows("unavailable")
         assert "detected" not in screen.page.locator("main").inner_text()
         expect(screen.page.locator("#laser")).to_have_text("Laser state unknown")
     finally:
         thawed.set()
+    context.clock.resume()
     screen.shows("ready")  # and the old result does not come back
 
 

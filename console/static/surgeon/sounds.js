@@ -15,15 +15,20 @@ const TUNES = {
 let context;
 let freeAt = 0;
 
+const started = () => (context ??= new AudioContext());
+// Starting the browser's audio holds the page up for a moment, which the first press must not pay.
+setTimeout(started, 400);
+
 // Browsers allow sound only once the page has been touched or a key pressed.
 for (const type of ["keydown", "pointerdown", "pointerup"]) {
-  addEventListener(type, () => (context ??= new AudioContext()).resume(), true);
+  addEventListener(type, () => started().resume(), true);
 }
 
-export const muted = () => !context;
+export const muted = () => context?.state === "suspended";
 
 export function play(name) {
-  if (!context || !TUNES[name]) return;
+  // A tune made before the first touch would be kept, and played out of turn.
+  if (!context || !TUNES[name] || !navigator.userActivation.hasBeenActive) return;
   // A tune may wait for a short beep to end, but never for long.
   let at = context.currentTime + Math.min(Math.max(freeAt - context.currentTime, 0), 0.15);
   for (const [frequency, seconds] of TUNES[name]) {

@@ -181,7 +181,7 @@ function showRecords() {
       h("span", { class: "state" }, when(each.time)),
       each.site ? `${each.site.case}: ${placeName(each.site)}` : (each.sample_id ?? "Bench"),
       resultCell(each),
-      each.score?.toFixed(2),
+      !each.reason && each.score?.toFixed(2), // beside "No result", a score would read as a call
       remarksCell(each),
       h("input", {
         type: "checkbox",

@@ -72,10 +72,10 @@ export class SpectrumPlot {
     const { x_unit, y_quantity, modality, x } = traces[0].spectrum;
     const across = x_unit !== "cm-1" ? "" : modality === "raman" ? "Raman shift, " : "Wavenumber, ";
     return {
-      padding: [26, 12, 0, 0],
+      padding: [32, 20, 0, 0],
       scales: { x: { time: false, range: (_, low, high) => this.#zoom ?? [low, high] } },
       axes: [axis({ label: capital(across + units(x_unit)), size: 30 }), axis({ label: capital(y_quantity), size: 62 })],
-      series: [{}, ...traces.map(({ colour }) => ({ stroke: colour, width: 1.5, points: { show: x.length < 100 } }))],
+      series: [{}, ...traces.map(({ colour }) => ({ stroke: colour, width: 1.5, pxAlign: 0, points: { show: x.length < 100 } }))],
       cursor: {
         y: false,
         drag: { setScale: false, dist: 6 },

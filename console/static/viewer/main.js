@@ -1,6 +1,6 @@
 // Shows a report. It is fetched with the token, so no address ever gives one away.
-import { post } from "./api.js";
-import { $, download } from "./dom.js";
+import { post } from "../api.js";
+import { $, download } from "../dom.js";
 
 const [kind, key] = location.hash.slice(1).split("/").map(decodeURIComponent);
 addEventListener("hashchange", () => location.reload());
