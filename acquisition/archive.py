@@ -1,10 +1,12 @@
 """Reads the journal as measurements, spectra and calibrations, with or without a daemon."""
 
+import json
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from ..calibration import CalibrationHeader, CalibrationRecord, technique_type
+from ..calibration import CalibrationHeader, CalibrationRecord, Technique, technique_type
 from ..protocol import Arrays, Label, Measurement, RefusedError, Spectrum, study
 from ..protocol.commands import PAGE_SIZE
 from ..spectra import Spectra
@@ -17,6 +19,9 @@ class Archive:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
+        # Thousands of measurements in a row share these, and no entry ever changes.
+        self._technique = lru_cache(4)(self._read_technique)
+        self._calibration = lru_cache(16)(self._read_calibration)
 
     @classmethod
     def open(cls, data_dir: Path) -> Self:
@@ -64,6 +69,11 @@ class Archive:
     def calibrations(self) -> list[CalibrationRecord]:
         return [self.record(entry) for entry in self.journal.find(Kind.CALIBRATION)]
 
+    def calibration_entries(self, kind: str | None, newest: int) -> list[Entry]:
+        """Oldest first. A record's scope is a JSON list that ends with its kind."""
+        ending = kind and json.dumps([kind])[1:]
+        return self.journal.find(Kind.CALIBRATION, scope_ending=ending, newest=newest)
+
     def record(self, entry: Entry) -> CalibrationRecord:
         return CalibrationRecord(entry.read(CalibrationHeader), self.journal.arrays(entry))
 
@@ -75,12 +85,19 @@ class Archive:
         entry = self.journal.get(Kind.FRAMES, measurement.id)
         if entry is None or not (recording := entry.read(Recording)).complete:
             return None
-        setup = self.journal.find(Kind.SETUP, subjects=[recording.setup])[0].read(Setup)
+        references = {
+            kind: self._calibration(key) for kind, key in measurement.calibrations.items()
+        }
+        taken = recording.frames(self.journal.arrays(entry))
+        return self._technique(recording.setup).spectrum(taken, references)
+
+    def _read_technique(self, setup_id: str) -> Technique[Any]:
+        setup = self.journal.find(Kind.SETUP, subjects=[setup_id])[0].read(Setup)
         kind = technique_type(setup.instrument.modality)
-        technique = kind(kind.Settings.model_validate(setup.technique), setup.instrument)
-        applied = self.journal.find(Kind.CALIBRATION, subjects=[*measurement.calibrations.values()])
-        references = {record.header.kind: record for record in map(self.record, applied)}
-        return technique.spectrum(recording.frames(self.journal.arrays(entry)), references)
+        return kind(kind.Settings.model_validate(setup.technique), setup.instrument)
+
+    def _read_calibration(self, record_id: str) -> CalibrationRecord:
+        return self.record(self.journal.find(Kind.CALIBRATION, subjects=[record_id])[0])
 
     def _entry(self, kind: Kind, measurement_id: str) -> Entry:
         if entry := self.journal.get(kind, measurement_id):

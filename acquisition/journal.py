@@ -92,6 +92,8 @@ class Journal:
                 self._writer = sqlite3.connect(self.path, timeout=1, check_same_thread=False)
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self._writer.execute("PRAGMA synchronous = FULL")
+                # The log grows for as long as a backup reads, and would never shrink again.
+                self._writer.execute(f"PRAGMA journal_size_limit = {16 << 20}")
                 if not self._writer.execute("SELECT 1 FROM sqlite_master").fetchone():
                     self._writer.executescript(_SCHEMA)
             [(found,)] = self._query("PRAGMA user_version")
@@ -140,12 +142,16 @@ class Journal:
         *,
         subjects: Sequence[str] | None = None,
         scope: str | None = None,
+        scope_ending: str | None = None,
         newest: int | None = None,
     ) -> list[Entry]:
         """Oldest first. Entries that have a number are found here by scope only."""
         where, values = "kind = ?", [kind]
         if scope is not None:
             where, values = f"{where} AND scope = ?", [kind, scope]
+        elif scope_ending is not None:
+            where += " AND scope IS NOT NULL AND substr(scope, -length(?)) = ?"
+            values += [scope_ending] * 2
         else:
             where += " AND number IS NULL"
         if subjects is not None:
