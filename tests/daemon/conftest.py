@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
@@ -10,8 +11,35 @@ from margent.acquisition import Daemon, Settings
 from margent.protocol import Client, Connection
 from margent.protocol.client import open_socket
 from margent.protocol.wire import decode, encode
-from margent.simulators import Replay
+from margent.simulators import Replay, SimulatedService
 from margent.spectra import Spectra
+
+
+@pytest.fixture(scope="session")
+def calibrated_journal(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calibrated")
+    SimulatedService("raman", folder, in_process=True).close()
+    return folder / "journal.sqlite3"
+
+
+@pytest.fixture
+def simulated_rig(simulated_rig, calibrated_journal, tmp_path_factory):
+    """The plugin's, but the Raman rig finds a calibration instead of making one for each test."""
+
+    def start(rig="raman", *, data_dir=None, **options):
+        data_dir = data_dir or tmp_path_factory.mktemp("margent")
+        if rig == "raman" and "prepare" not in options:
+            data_dir.mkdir(exist_ok=True)
+            shutil.copy(calibrated_journal, data_dir)
+            options["prepare"] = False
+        return simulated_rig(rig, data_dir=data_dir, **options)
+
+    return start
+
+
+@pytest.fixture
+def quick_polls(monkeypatch):
+    monkeypatch.setattr("margent.acquisition.station.POLL_S", 0.1)
 
 
 @pytest.fixture

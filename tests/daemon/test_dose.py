@@ -120,7 +120,15 @@ def test_random_commands_and_restarts_stay_within_the_limit_by_the_lasers_own_lo
         client.request(commands.Preview(lease_s=0.4))
         rig.clock.wait(3)
 
-    for action in rng.choices([measure, preview, abandon, rig.restart], [12, 3, 2, 1], k=25):
+    def restart():
+        rig.clock.set_speed(0.5)  # so that even a slow start leaves the dose still to wait for
+        rig.restart()
+        client.arm(living=True)
+        measure()
+        rig.clock.set_speed(10)
+
+    actions = rng.choices([measure, preview, abandon], [12, 3, 2], k=24)
+    for action in [*actions[:12], restart, *actions[12:]]:
         with suppress(RefusedError):
             if not client.status().armed:
                 client.arm(living=True)

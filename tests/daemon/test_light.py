@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -68,20 +69,21 @@ def test_a_second_press_is_refused_while_the_first_is_exposing(simulated_rig, un
     assert rig.client.measure(request_id=first).reason is Reason.STOPPED
 
 
-def test_the_watchdog_ends_a_hung_driver_dark_and_on_time(simulated_rig, monkeypatch):
+def test_the_watchdog_ends_a_hung_driver_dark_and_on_time(simulated_rig, monkeypatch, until):
     rig = simulated_rig(speed=1, service={"deadline_s": 3})
     spectrometer = rig.daemon._rig.spectrometer
 
     def hang(exposure, stop):
-        time.sleep(4)
+        released.wait(20)
         raise MargentError("too late to matter")
 
-    calls = []
+    calls, released = [], Event()
     monkeypatch.setattr(spectrometer, "acquire", hang)
     monkeypatch.setattr(spectrometer, "make_safe", lambda: calls.append(time.monotonic()))
     made = rig.measure()
+    until(lambda: calls, 10)
+    released.set()
     assert made.reason is Reason.DEADLINE and made.elapsed_s < 4
-    assert calls
 
 
 def test_a_preview_ends_with_its_lease_and_gives_way_to_a_measurement(simulated_rig, until):
@@ -97,7 +99,7 @@ def test_a_preview_ends_with_its_lease_and_gives_way_to_a_measurement(simulated_
     assert (made.number, made.reason) == (1, Reason.NO_MODEL)
 
 
-def test_an_interlock_that_opens_and_closes_leaves_it_disarmed(simulated_rig, until):
+def test_an_interlock_that_opens_and_closes_leaves_it_disarmed(simulated_rig, quick_polls, until):
     rig = simulated_rig()
     rig.client.arm()
     before = len(rig.bench.emissions())
@@ -133,7 +135,7 @@ def test_living_tissue_needs_a_known_interlock_and_a_timed_shutter(
 
 
 def test_no_exposure_passes_the_power_ceiling(simulated_rig):
-    rig = simulated_rig(in_process=True, safety={"max_power_mw": 30})
+    rig = simulated_rig(in_process=True, prepare=True, safety={"max_power_mw": 30})
     rig.measure()
     assert 0 < max(light.power_mw for light in rig.bench.emissions()) <= 30.5
 

@@ -93,7 +93,7 @@ def test_a_laser_left_lit_goes_off_even_if_the_journal_cannot_be_opened(simulate
 
 
 def test_after_a_failed_stop_darkness_is_confirmed_again_without_an_operator(
-    simulated_rig, monkeypatch, until
+    simulated_rig, quick_polls, monkeypatch, until
 ):
     rig = simulated_rig(in_process=True, prepare=False)
 
