@@ -17,6 +17,7 @@ from .tissue_space import FILTERS, STRUCTURE, T2, Q, TissueSpace, energy, roughn
 _MAX_ROWS = 4000
 _MAX_COMPONENTS = 25
 _NAMING_SHARE = 0.4
+_FREE_SHIFT_CM1 = 1.0  # two sound calibrations may differ by this much
 _UNLIKE, _NOISY, _DYE = map(REASONS.index, (Reason.UNLIKE_TISSUE, Reason.LOW_SIGNAL, Reason.DYE))
 
 
@@ -48,19 +49,28 @@ class Gate:
         rows, dense = chain(y), is_dense(x)
         noise = chain(rng.standard_normal((32, y.shape[1])))
         names, moves = _contaminant_moves(y.mean(axis=0), x, chain, modality)
+        if dense:
+            moves = np.hstack([moves, _shift_moves(y.mean(axis=0), x, chain)])
         settings = (
             moves,
             max(1, min(_MAX_COMPONENTS, rows.shape[1] // 3, len(rows) // 5)),
             energy(noise).sum() / roughness(noise).sum() if dense else 0.0,
         )
         space = TissueSpace.fit(rows, *settings)
-        held_out = np.empty((len(rows), 3 + len(names)))
+        held_out = np.empty((len(rows), 3 + moves.shape[1]))
         for train, held in splits(patient_folds(np.zeros(len(rows)), patients)):
             held_out[held] = TissueSpace.fit(rows[train], *settings).statistics(rows[held])
         usual, limits = _limits(held_out, np.unique(patients).size)
         # However noisy the tissue, the limit keeps clear of pure noise.
         halfway = (usual[Q] + space.statistics(noise)[:, Q].min()) / 2
         limits[Q] = np.clip(halfway, usual[Q], limits[Q]) if dense else limits[Q]
+        # A shifted axis stays inside T2 and Q, yet can carry a tumour's score across the band.
+        # Tissue moves its own bands too, so a shift only bars `non-tumour` and stops nothing.
+        shifts = slice(FILTERS.start + len(names), None)
+        free = np.einsum("ij,ij->j", space.filters, moves)[len(names) :]
+        middle, high = np.quantile(held_out[:, shifts], [0.5, 0.95], axis=0)
+        usual[shifts] = middle + np.maximum(free, 2 * (high - middle))
+        limits[shifts] = np.inf
         sizes = np.sqrt(energy(y))
         glows = dense and modality == Modality.RAMAN
         return cls(
@@ -104,6 +114,7 @@ class Gate:
         codes = np.select([glowing, noisy, unlike], [_DYE, _NOISY, _UNLIKE], 0)
         if self.contaminants:
             shares = self.space.explained(rows, statistics) * over[:, FILTERS]
+            shares = shares[:, : len(self.contaminants)]
             named = np.array([REASONS.index(Reason(name)) for name in self.contaminants])
             sure = shares.max(axis=1) > np.where(glowing, 1.5, 1) * _NAMING_SHARE
             codes[sure] = named[shares.argmax(axis=1)[sure]]
@@ -122,6 +133,12 @@ def _contaminant_moves(
         names.append(Reason.LOW_SIGNAL)
         spoilt.append(tissue * np.exp((x[0] - x) / 5000))
     return names, np.nan_to_num(chain(np.vstack(spoilt)) - chain(tissue)).T
+
+
+def _shift_moves(tissue: NDArray, x: NDArray, chain: Chain) -> NDArray:
+    """How an axis that is off, one way and then the other, changes the prepared mean spectrum."""
+    up, down = chain(np.array([np.interp(x + way * _FREE_SHIFT_CM1, x, tissue) for way in (1, -1)]))
+    return np.nan_to_num(np.column_stack([up - down, down - up]) / 2)
 
 
 def _limits(held_out: NDArray, patients: int) -> tuple[NDArray, NDArray]:
