@@ -65,7 +65,10 @@ class Study:
         if folds != "patient" and not (isinstance(folds, int) and folds >= 3):
             raise InputError(f'folds is {folds!r}. Give 3 or more, or "patient".')
         if spectra.labels is None or not any(spectra.labels):
-            raise InputError("The spectra have no labels. Add a `label` column from pathology.")
+            raise InputError(
+                "The spectra have no labels. Give the diagnoses in a column headed `label`, or "
+                "with --label-sheet."
+            )
         labels = _keys(spectra.labels)
         positive, negative = _classes(tumour, non_tumour, labels)
         wanted = np.isin(labels, positive + negative)
@@ -150,13 +153,18 @@ def _classes(
         raise InputError(f"There is only one class, {present}. Add spectra of the other class.")
     classes = []
     for option, names in (("--tumour", tumour), ("--non-tumour", non_tumour)):
-        keys = _keys(names.split(",") if isinstance(names, str) else names).tolist()
+        keys = [
+            part.strip()
+            for key in _keys([names] if isinstance(names, str) else names).tolist()
+            for part in ([key] if key in counts else key.split(","))  # "carcinoma, invasive"
+        ]
         classes.append(tuple(dict.fromkeys(filter(None, keys))))
         if not classes[-1]:
             raise InputError(f"{option} names no label. Choose from {present}.")
         for name in classes[-1]:
             if name not in counts:
-                close = difflib.get_close_matches(name, counts, n=1)
+                # Only a slip of spelling: a loose match may be a label of the other class.
+                close = difflib.get_close_matches(name, counts, n=1, cutoff=0.85)
                 hint = f" Did you mean {close[0]!r}?" if close else ""
                 raise InputError(
                     f"No row has the label {name!r}.{hint} Give {option} labels from: {present}."
@@ -213,8 +221,8 @@ def _require_ids(spectra: Spectra, rows: NDArray, ids: NDArray) -> None:
         who = "The spectra have" if missing.all() else f"{_name(spectra, rows, missing)}:"
         raise InputError(
             f"{who} no patient id, and validation must keep each patient's spectra together. "
-            "Fill in the `patient` column. Failing that, --assume-independent trains a model "
-            "whose figures are not new-patient figures."
+            "Give the ids in a column headed `patient`. Failing that, --assume-independent trains "
+            "a model whose figures are not new-patient figures."
         )
 
 

@@ -107,13 +107,18 @@ def load_study(
     if journal == (table is not None):
         raise click.UsageError("Give either a TABLE or --journal.")
     spectra = journal_spectra(data_dir) if table is None else read(table, **reading)
+    if journal and not any(spectra.labels or ()):
+        raise click.ClickException(
+            "No site in the journal has a diagnosis yet. Write a sheet for the pathologist with "
+            "`margent labels worklist`, and take it in with `margent labels import`."
+        )
     if not (modality := modality or spectra.modality):
         raise click.UsageError("The spectra do not say how they were measured. Give --modality.")
     study = Study.of(
         spectra,
         modality=modality,
-        tumour=",".join(tumour),
-        non_tumour=",".join(non_tumour),
+        tumour=tumour,
+        non_tumour=non_tumour,
         **options,
     )
     for warning in study.spectra.meta.get("warnings", ()):

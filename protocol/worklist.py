@@ -28,6 +28,8 @@ def worklist_text(worklist: Worklist) -> str:
 def read_labels(path: Path) -> tuple[LabelRow, ...]:
     """From CSV or XLSX with the columns case, site and diagnosis, in any order."""
     sheet = read_sheet(path, required=tuple(_ALIASES), aliases=_ALIASES)
+    if not sheet.rows:
+        raise InputError(f"{path} has a header but no rows. Import the filled-in worklist.")
     if len(sheet.rows) > MAX_LABEL_ROWS:
         raise InputError(f"The sheet has over {MAX_LABEL_ROWS:,} rows. Import it in parts.")
     rows = []

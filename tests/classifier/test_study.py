@@ -88,3 +88,14 @@ def test_folds_keep_patients_whole_and_share_out_each_class(rows, seed):
     for members in (is_tumour, ~is_tumour):
         counts = [len(set(patients[members & (fold == k)])) for k in range(5)]
         assert max(counts) - min(counts) <= 1
+
+
+def test_a_label_may_hold_a_comma(cohort):
+    spectra = changed(cohort(), "labels", 1, "Carcinoma, invasive")
+    assert study(spectra, tumour=("tumour", "carcinoma, invasive")).is_tumour.sum() == 36
+
+
+def test_an_unknown_label_is_not_steered_to_the_other_class(cohort):
+    with pytest.raises(InputError, match="No row has the label") as refusal:
+        study(cohort(), tumour="adenoma")
+    assert "Did you mean" not in str(refusal.value)

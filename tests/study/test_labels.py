@@ -133,3 +133,10 @@ def test_a_batch_that_gives_the_label_away_is_warned_of(theatre):
         with Archive.open(theatre.folder) as archive:
             warnings = study_table(archive).meta["warnings"]
         assert sum("may learn the recipe" in warning for warning in warnings) == warned
+
+
+def test_training_before_pathology_says_to_import_the_diagnoses(theatre, sites, margent, tmp_path):
+    theatre.running.close()
+    assert "labels import" in margent.refusal("train", "--journal", "--out", tmp_path / "a.model")
+    (sheet := tmp_path / "back.csv").write_text("case,site,diagnosis\n", encoding="utf-8")
+    assert "no rows" in margent.refusal("labels", "import", sheet, "--dry-run")
