@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .output import json_option, print_json, print_table
+from .output import json_option, note, print_json, print_table
 from .reading import reading_options
 
 
@@ -21,6 +21,8 @@ def film(file: Path, atr: bool, reading: dict[str, Any], as_json: bool) -> None:
     from ..spectra import for_modality, read
 
     spectra = for_modality(read(file, **reading), "ftir")
+    for warning in spectra.meta.get("warnings", ()):
+        note(warning)
     findings = check_film(spectra.x, spectra.y.mean(axis=0, dtype=float), atr=atr)
     failed = [finding for finding in findings if not finding.ok]
     if as_json:

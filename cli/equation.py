@@ -67,6 +67,8 @@ def apply_equation(
     found = Equation.read(source, modality=modality, preparation=preparation)
     spectra = read(file, **reading)
     values, distances = found.apply(spectra)
+    for warning in spectra.meta.get("warnings", ()):
+        note(warning)
     header = ("sample_id", "value", "distance")
     rows = zip(spectra.sample_ids or (), values.tolist(), distances.tolist(), strict=True)
     if as_json:

@@ -67,10 +67,6 @@ def read_certificate(path: str | Path, unit: str | None = None) -> Certificate:
     others = [at for at, name in enumerate(names) if at != x_column and "uncert" not in name]
     if not others:
         raise CalibrationError(f"{path} has one column. Give the wavelength and the lamp's output.")
-    if names[x_column][:1].isdigit():
-        raise CalibrationError(
-            f"{path}: the row at {names[x_column]} is not all numbers. Correct it."
-        )
     title = " ".join(" ".join(row.cells) for row in sheet.preamble).lower()
     stated = _stated_unit(names[others[0]].replace("_", " "), title)
     if unit and stated and unit != stated:

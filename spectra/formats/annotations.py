@@ -107,6 +107,7 @@ def one_spelling(name: str, values: Sequence[str], warn: Callable[[str], None]) 
     # The commonest spelling wins; of two as common, the plainer.
     for value in sorted(counts, key=lambda v: (-counts[v], not v.isascii(), len(v), v.isupper())):
         key = " ".join(unicodedata.normalize("NFKC", value).casefold().split()).removesuffix(".")
+        key = re.sub(r"^(\d+)\.0$", r"\1", key)  # pandas writes 17.0 where a column has a blank
         if usual.setdefault(key, value) != value:
             respelt[value] = usual[key]
     if not respelt:

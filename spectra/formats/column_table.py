@@ -13,8 +13,10 @@ from .numbers import (
     counts_up,
     decimal_mark,
     fitted,
+    is_damaged_data,
     is_missing,
     is_number,
+    not_all_numbers,
     runs_one_way,
     trimmed_width,
 )
@@ -64,21 +66,12 @@ def _starts_as_data(row: Row) -> bool:
     return is_number(next((cell for cell in row.cells if not is_missing(cell)), ""))
 
 
-def _is_damaged_data(row: Row) -> bool:
-    """Whether a line that is not all numbers was meant to be a point, as in "ca. 400,12"."""
-    first, *others = row.cells[: trimmed_width(row.cells)] or [""]
-    if row.is_comment or not others:
-        return False
-    almost = re.fullmatch(r"(\D+ |[^\w\s]+)?[\d.,]+\S{0,3}", first) is not None
-    return is_number(first) or (almost and all(map(is_number, others)))
-
-
 def _titles(above: list[Row], width: int) -> list[str]:
     if not above:
         return []
     last = above[-1]
-    if _is_damaged_data(last):
-        raise InputError(f"Line {last.line} is not all numbers: {last.excerpt()}. Correct it.")
+    if is_damaged_data(last):
+        raise not_all_numbers(last)
     # In a table turned on its side, rows of patients and labels stand below the names.
     while role_of(last.cells[0]) in ("patient", "label") and len(above) > 1:
         above = above[:-1]
@@ -117,7 +110,7 @@ def _numbers(body: Iterator[Row], width: int, decimal: str | None) -> tuple[NDAr
             continue
         if row.is_comment:
             continue
-        if _starts_as_data(row) or _is_damaged_data(row):
+        if _starts_as_data(row) or is_damaged_data(row):
             if below:
                 raise InputError(
                     f"Line {below[0].line} interrupts the numbers: {below[0].excerpt()}. Correct "

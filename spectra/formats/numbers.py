@@ -172,6 +172,19 @@ def fitted(row: Row, width: int) -> list[str]:
     return cells[:width]
 
 
+def is_damaged_data(row: Row) -> bool:
+    """Whether a line that is not all numbers was meant to be a point, as in "ca. 400,12"."""
+    first, *others = row.cells[: trimmed_width(row.cells)] or [""]
+    if row.is_comment or not others:
+        return False
+    almost = re.fullmatch(r"(\D+ |[^\w\s]+)?[\d.,]+\S{0,3}", first) is not None
+    return is_number(first) or (almost and all(map(is_number, others)))
+
+
+def not_all_numbers(row: Row) -> InputError:
+    return InputError(f"Line {row.line} is not all numbers: {row.excerpt()}. Correct it.")
+
+
 def trimmed_width(cells: list[str]) -> int:
     return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)
 

@@ -40,6 +40,8 @@ def read_recording(path: str | Path, **options: Unpack[ReadOptions]) -> Recordin
     if stored.x is not None:
         assumed = meta.get("x_unit_assumed") and key != "pixel"
         detector["unnamed_axis" if assumed or not key else key] = np.asarray(stored.x, np.float64)
+    if (unnamed := detector.get("unnamed_axis")) is not None and _numbers_pixels(unnamed):
+        detector.setdefault("pixel", unnamed)
     subtracted = "raw" not in detector and bool(
         meta.get("dark_subtracted") or "dark" in (stored.corrections or ())
     )
@@ -56,3 +58,9 @@ def read_recording(path: str | Path, **options: Unpack[ReadOptions]) -> Recordin
         laser_nm=meta.get("laser_nm"),
         meta={**meta, "format": stored.format, "source": str(path)},
     )
+
+
+def _numbers_pixels(x: NDArray[np.float64]) -> bool:
+    """Whole numbers one apart, in either direction and from anywhere: a crop starts late."""
+    steps = np.diff(x)
+    return bool(x[0] % 1 == 0 and ((steps == 1).all() or (steps == -1).all()))

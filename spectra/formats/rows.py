@@ -26,6 +26,7 @@ _SPACED = re.compile(rf"\s*{_NUMBER}(?: +{_NUMBER})+\s*")
 _COMMA_AND_SPACE = re.compile(rf"\s*{_NUMBER}(?:, +{_NUMBER})+\s*")
 _TWO_NUMBERS = re.compile(r'\d[\s;,|"]+[-+]?\.?\d')
 _LETTER = re.compile("[A-Za-z]")
+_FAILED_FORMULA = re.compile(r"#(N/A|N[VB]|[A-Z/0]+[!?])(?![\w ])")  # such as #N/A and #DIV/0!
 _ESCAPED = re.compile(r"'+[=+\-@]")
 
 
@@ -49,7 +50,7 @@ class Row:
     @property
     def is_comment(self) -> bool:
         marks = ("#", "//", "```") if self.separator == ";" else ("#", "//", "```", ";")
-        return self.text.startswith(marks)
+        return self.text.startswith(marks) and not _FAILED_FORMULA.match(self.text)
 
     def excerpt(self) -> str:
         return repr(self.text[:60].replace("\x1f", ","))
@@ -142,7 +143,8 @@ def _separator(head: list[str], decimal: str | None) -> str:
     for separator in "\t;|":
         if most(separator in line and not _ends_in_commas(line, separator) for line in voters):
             return separator
-    if most(_SPACED.fullmatch(line) for line in voters):
+    # In "1, 873.5" the comma parts two cells: it is no decimal mark with nothing after it.
+    if most(_SPACED.fullmatch(line) and ", " not in line for line in voters):
         return " "
     if most(_COMMA_AND_SPACE.fullmatch(line) and re.search(r"\d,\d", line) for line in voters):
         return ", "

@@ -16,7 +16,16 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..files import atomic_path
-from .numbers import decimal_mark, fitted, is_number, not_a_number, parse, trimmed_width
+from .numbers import (
+    decimal_mark,
+    fitted,
+    is_damaged_data,
+    is_number,
+    not_a_number,
+    not_all_numbers,
+    parse,
+    trimmed_width,
+)
 from .rows import HEAD_ROWS, SEPARATORS, Row, clean_text, column_name, open_rows
 from .stored import blaming
 
@@ -77,6 +86,11 @@ def read_sheet(
             raise InputError("It is past the limit of 200 MB for a sheet. Check the path.")
         rows, at = _find_header(path, required, aliases or {}, decimal)
         named = bool(required) or not all(is_number(cell) for cell in rows[at].cells if cell)
+        if not required and at + named:
+            last = rows[at + named - 1]
+            # Nothing here is known by its name, so a header with a number in it is a spoilt row.
+            if is_damaged_data(last) or (named and any(map(is_number, last.cells))):
+                raise not_all_numbers(last)
         width = trimmed_width(rows[at].cells)
         header = _names(rows[at], aliases or {})[:width] if named else ()
         for name in (*required, *(aliases or ())):

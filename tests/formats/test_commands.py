@@ -35,3 +35,11 @@ def test_convert_never_overwrites_an_input(margent, make):
 
 def test_a_missing_file_is_refused_by_name(margent, tmp_path):
     assert "gone.spc" in margent.refusal("show", tmp_path / "gone.spc")
+
+
+def test_the_film_check_and_an_equation_pass_on_what_the_reader_warns_of(margent, make):
+    table = make.file("t.csv", "sample_id,patient,1000,1200\na,P1,5,3\nb,p1,4,2\n")
+    terms = "wavenumber_cm1,mean,deviation,beta,bias\n1000,1,2,3,0.25\n1200,2,0.5,-1,\n"
+    equation = make.file("e.csv", terms), table, "--modality", "qcl", "--preparation", "raw"
+    assert "Read patient" in margent.run("equation", "apply", *equation).stderr
+    assert "Read patient" in margent.refusal("calibrate", "film", table)

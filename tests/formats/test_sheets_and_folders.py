@@ -97,3 +97,20 @@ def test_under_a_lone_column_name_a_comma_is_a_decimal_comma(make):
         make.file("scan.csv", "Wavenumber\n1080,5\n1240\n"), required=("wavenumber",)
     )
     assert sheet.numbers("wavenumber").tolist() == [1080.5, 1240]
+
+
+@pytest.mark.parametrize("top", ["", "nm,W/nm\n"])
+@pytest.mark.parametrize("first", ["7OO,1.1", "700,1.1x", "ca. 700,1.1", "low,1.1", "700,n/a"])
+def test_a_spoilt_first_row_of_numbers_is_not_taken_for_the_header(make, top, first):
+    with pytest.raises(InputError, match="is not all numbers"):
+        read_sheet(make.file("lamp.csv", f"{top}{first}\n750,1.2\n800,1.3\n"))
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "#DIV/0!", "#NAME?"])
+def test_a_failed_formula_is_not_taken_for_a_comment(make, cell):
+    path = make.file("scan.csv", f"wavenumber\n1080\n{cell}\n# amide I\n1650\n")
+    assert [row[0] for row in read_sheet(path, required=("wavenumber",)).rows] == [
+        "1080",
+        cell,
+        "1650",
+    ]

@@ -193,3 +193,21 @@ def test_a_recording_numbers_pixels_as_the_file_does(make, text, pixels):
 def test_an_export_with_fewer_rows_than_it_announces_is_refused(make):
     with pytest.raises(InputError, match="announces 4 rows, but it has 3"):
         read(make.bwspec(rows=3))
+
+
+@pytest.mark.parametrize("header", ["", "pixel, counts\n"])
+def test_a_comma_and_a_space_part_a_whole_number_from_a_fraction(make, header):
+    spectra = read(make.file("lamp.csv", header + "0, 873.50\n1, 870.25\n2, 901.00\n"))
+    assert (spectra.x.tolist(), spectra.y.tolist()) == ([0, 1, 2], [[873.5, 870.25, 901]])
+
+
+@pytest.mark.parametrize("pixel", [[1, 2, 3, 4], [3, 2, 1, 0], [200, 201, 202, 203]])
+@pytest.mark.parametrize("header", ["", "x,y\n"])
+def test_unnamed_pixel_numbers_stay_as_the_file_gives_them(make, header, pixel):
+    text = header + "".join(f"{number},{900 + number % 2}\n" for number in pixel)
+    assert read_recording(make.file("lamp.csv", text)).pixel.tolist() == pixel
+
+
+def test_a_whole_number_written_as_a_float_is_the_same_patient(make):
+    table = make.file("t.csv", "patient,400,402\n17,1,2\n17.0,3,4\n17.1,5,6\n")
+    assert read(table).patients == ("17", "17", "17.1")
