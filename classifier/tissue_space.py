@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..spectra.preprocessing.kernels import kernel
 from .components import principal_axes
 
 T2, Q, STRUCTURE, FILTERS = 0, 1, 2, slice(3, None)
@@ -56,8 +57,11 @@ class TissueSpace:
         return cls(mean, axes, variances, q.mean(), noise_per_roughness, smooth, moves, filters)
 
     @cached_property
-    def _directions(self) -> NDArray:
-        return np.hstack([self.axes, self.filters])
+    def _directions(self) -> tuple[NDArray, NDArray]:
+        """The axes, what they add to roughness, and the filters; and the axes' own roughness."""
+        bends = np.diff(self.axes, 2, axis=0)
+        back = np.diff(np.pad(bends, ((2, 2), (0, 0))), 2, axis=0)[: self.mean.size]
+        return np.hstack([self.axes, back, self.filters]), bends.T @ bends
 
     def statistics(self, rows: NDArray) -> NDArray[np.float64]:
         """The roots of Hotelling's T2, of Q, and of Q over what the row's own noise explains.
@@ -65,17 +69,19 @@ class TissueSpace:
         The third stops a clean foreign spectrum where the tissue is so noisy that Q cannot. Each
         contaminant's filter follows.
         """
-        residuals = rows - self.mean
-        along = residuals @ self._directions
-        scores = along[:, : self.variances.size]
-        residuals -= scores @ self.axes.T
+        # Both sums of squares are expanded, which spares forming what the axes leave over.
+        centred, squares, rough = _centre(np.ascontiguousarray(rows, np.float64), self.mean)
+        (directions, bends), count = self._directions, self.variances.size
+        along = centred @ directions
+        scores = along[:, :count]
         result = np.empty((len(rows), 3 + self.filters.shape[1]))
         result[:, T2] = scores**2 @ (1 / self.variances)
-        result[:, Q] = energy(residuals)
-        noise = self.noise_per_roughness * roughness(residuals)
+        result[:, Q] = np.maximum(squares - energy(scores), 0)
+        rough += np.einsum("ij,ij->i", scores @ bends - 2 * along[:, count : 2 * count], scores)
+        noise = self.noise_per_roughness * np.maximum(rough, 0)
         result[:, STRUCTURE] = result[:, Q] / (self.smooth_remainder + noise)
         np.sqrt(result[:, :3], out=result[:, :3])
-        result[:, FILTERS] = along[:, self.variances.size :]
+        result[:, FILTERS] = along[:, 2 * count :]
         return result
 
     def explained(self, rows: NDArray, statistics: NDArray) -> NDArray:
@@ -88,3 +94,19 @@ class TissueSpace:
         covered = self.mean + self.moves.T
         alike = rows @ covered.T > 0.6 * np.sqrt(np.outer(energy(rows), energy(covered)))
         return alike * np.maximum(statistics[:, FILTERS], 0) ** 2 / departure[:, None]
+
+
+@kernel
+def _centre(rows: NDArray, mean: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The rows less the mean, with the energy and the roughness of each."""
+    centred, squares, rough = np.empty_like(rows), np.empty(len(rows)), np.empty(len(rows))
+    for i in range(len(rows)):
+        source, row, total, bent = rows[i], centred[i], 0.0, 0.0
+        for j in range(mean.size):
+            row[j] = source[j] - mean[j]
+            total += row[j] * row[j]
+        middle, last = row[1:], row[2:]
+        for j in range(last.size):
+            bent += (row[j] - 2 * middle[j] + last[j]) ** 2
+        squares[i], rough[i] = total, bent
+    return centred, squares, rough

@@ -17,11 +17,12 @@ ROUNDING = 1e-6
 def blank_unusable(block: Array, check_flat: bool) -> int:
     """Fill with NaN each row that is not finite or is flat, and count them."""
     count = 0
-    for row in block:
+    for i in range(len(block)):  # iterating over `block` itself would not vectorise
+        row, first = block[i], block[i, 0]
         size = change = 0.0
         for j in range(row.size):
             size += abs(row[j])
-            change += abs(row[j] - row[0])
+            change += abs(row[j] - first)
         if not size < 1e150 or (check_flat and change <= 0.1 * ROUNDING * size):
             _blank(row)
             count += 1
