@@ -1,6 +1,6 @@
 """Gives every peak its line, and decides which peaks are fit to carry the axis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,10 @@ def assign_and_fit(
         vouched = doubt[nearest_pixel] < limit_nm
         if (passes := passes + 1) == _PASSES:
             break
+
+    if fit is not None:
+        doubt = np.maximum(doubt, _dispute_nm(peaks, pixels, named, axis))
+        fit = replace(fit, uncertainty_nm=doubt)
 
     # A lone line far from the rest steers the extrapolation, but cannot vouch for the gap.
     used = named.status == Status.USED
@@ -143,6 +147,23 @@ def _fit(peaks: Peaks, pixels: int, named: _Named) -> Polynomial | None:
     )
     named.status[chosen[~fit.kept & clean[chosen]]] = Status.OUTLIER
     return fit if np.count_nonzero(named.status == Status.USED) >= MIN_LINES else None
+
+
+def _dispute_nm(peaks: Peaks, pixels: int, named: _Named, axis: Floats) -> Floats:
+    """How far the axis moves if an outermost line is at fault, and not the outlier beside it.
+
+    Nothing beyond an outermost line can contradict it, so it wins such a dispute even when wrong.
+    """
+    moved = np.zeros(pixels)
+    used = np.flatnonzero(named.status == Status.USED)
+    for end, inner in (used[:2], used[:-3:-1]):
+        status = named.status.copy()
+        between = status[min(end, inner) : max(end, inner)]
+        if (rejected := between == Status.OUTLIER).any():
+            between[rejected], status[end] = Status.USED, Status.OUTLIER
+            if rival := _fit(peaks, pixels, replace(named, status=status)):
+                moved = np.maximum(moved, np.abs(rival.wavelength_nm - axis))
+    return moved
 
 
 def _nearest(

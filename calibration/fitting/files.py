@@ -110,6 +110,7 @@ class _File:
                 f"{self.path} for {self.recording.integration_s:g} s. Give a dark of that exposure."
             )
         self.readout = replace(self.readout, dark=dark.readout.counts)
+        self.require_same_detector(dark)
         self.dark_given = True
 
     def require_sound(self, name: str) -> None:
@@ -126,6 +127,9 @@ class _File:
 
     def require_same_detector(self, other: "_File") -> None:
         same = len(self.order) == len(other.order)
+        # Programs count from 0 or from 1. A later start is a crop, which both files must share.
+        starts = sorted(each.recording.pixel.min() for each in (self, other))
+        same &= starts[0] == starts[1] or starts[1] <= 1
         for name in ("wavelength_nm", "shift_cm1", "unnamed_axis") if same else ():
             mine, theirs = getattr(self.recording, name), getattr(other.recording, name)
             if mine is not None and theirs is not None and np.isfinite(mine).any():

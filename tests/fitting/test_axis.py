@@ -141,3 +141,9 @@ def test_acetaminophen_alone_gives_the_shifts_whatever_the_true_laser_line(instr
     axis = fit_band_axis(Readout(instrument.standard("acetaminophen")), laser_nm=785)
     shift = shift_from_wavelength(axis.wavelength_nm, 785)
     assert np.abs(shift - instrument.shift)[axis.supported].max() < 0.5
+
+
+def test_an_outermost_line_that_its_neighbour_contradicts_vouches_for_nothing(spectrographs):
+    rig, axis = spectrographs.trial(5516)
+    assert error_nm(axis, rig.wavelength_nm) < 0.1
+    assert axis.uncertainty_nm[503] > 0.2

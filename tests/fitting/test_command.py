@@ -77,3 +77,10 @@ def test_files_from_different_settings_are_refused(instrument, save):
     glass = save("glass.csv", instrument.glass()[::-1], instrument.nm[::-1], header)
     with pytest.raises(CalibrationError, match="do not share an axis"):
         calibrate_files(lamp=Input("neon", lamp), response=Input("srm2241", glass))
+
+
+def test_a_dark_from_another_part_of_the_detector_is_refused(instrument, save):
+    lamp = save("ne.csv", instrument.lamp()[:900])
+    dark = save("dark.csv", instrument.dark()[100:1000], instrument.pixel[100:1000])
+    with pytest.raises(CalibrationError, match="do not share an axis"):
+        calibrate_files(lamp=Input("neon", lamp), dark=dark)
