@@ -191,6 +191,9 @@ def test_no_face_reads_clear_without_its_sites_and_a_positive_stays(theatre, sur
 
     screen.click("Close case")
     expect(screen.page.get_by_role("dialog")).to_contain_text("A posterior: not measured")
+    screen.press()  # the pedal must not answer the question
+    screen.ready()
+    assert theatre.client.status().case.case == case
     screen.answer({}, "Close the case")
     screen.shows("no-case")
     assert case not in screen.page.locator("main").inner_text()

@@ -145,7 +145,7 @@ function showNext() {
   };
   draw($("next"), state, () => state?.place && [
     h("p", {},
-      h("span", { class: "muted" }, state.tip && "Wipe the tip and press. ", state.lead),
+      h("span", { class: "muted" }, state.tip && "Wipe the tip; press in the air. ", state.lead),
       h("strong", {}, placeName(state.place))),
     state.again && button(`Repeat site ${state.again.number}`, setRepeat(state.again)),
     state.repeating && button("Do not repeat", setRepeat(null)),

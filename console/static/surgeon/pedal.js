@@ -6,8 +6,8 @@ const QUIET_MS = 300;
 const RESERVED = ["Escape", "Tab"];
 
 export const pedalKey = () => localStorage.pedal ?? "Space";
-export const typing = () =>
-  Boolean(document.querySelector("dialog") || document.activeElement?.matches("input, select"));
+const inField = () => document.activeElement?.matches("input");
+export const typing = () => Boolean(document.querySelector("dialog") || inField());
 
 export function startPedal(press) {
   let [held, lastMs] = [false, -Infinity];
@@ -24,9 +24,9 @@ export function startPedal(press) {
     // Some pedals repeat as up and down again, so the key must have been at rest for a moment.
     const fresh = down && !held && !event.repeat && event.timeStamp - lastMs >= QUIET_MS;
     [held, lastMs] = [down, event.timeStamp];
-    if (typing()) return;
+    if (inField()) return;
     event.preventDefault(); // or it would also click whichever button has the focus
-    if (fresh) press();
+    if (fresh && !typing()) press();
   }
 
   function label() {

@@ -36,7 +36,7 @@ function during(reading, status) {
     case "lift":
       return { state: "lift", shape: "lift", word: "Lift now", site };
     case "checking":
-      return { state: "checking", shape: "probe", word: "Checking the tip", action: "Keep it in the air" };
+      return { state: "checking", shape: "lift", word: "Checking the tip", action: "Keep it in the air" };
     case "checked":
       return { detail: !dueBeforeSite(status) && "The tip is clean.", ...resting(status) };
   }
@@ -56,7 +56,7 @@ function resting(status) {
     return { state: "busy", shape: "wait", word: "Probe in use", action: "Wait a moment" };
   }
   if (dueBeforeSite(status) && !setup.patches) {
-    return { state: "tip-due", shape: "probe", word: "Wipe the tip", action: "Hold it in the air and press the pedal" };
+    return { state: "tip-due", shape: "lift", word: "Wipe the tip", action: "Hold it in the air and press the pedal" };
   }
   const action = setup.patches ? "Click a spot on the specimen" : "Touch the tissue and press the pedal";
   return { state: "ready", shape: "probe", word: "Ready", action };
