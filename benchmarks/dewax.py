@@ -1,6 +1,6 @@
 """Paraffin added to real tissue spectra, and how much of it each method takes out.
 
-The line shapes, amounts and seeds here are not those that the default was developed on.
+The default was not developed on the Voigt and skewed lines, nor on these amounts and seeds.
 """
 
 import os
@@ -61,8 +61,7 @@ def measure(x, y, wax, method):
     return norm(error[:, near]) / norm(wax[:, near]), *changes, seconds
 
 
-def main():
-    tissues = {name: read(DATA / f"tissue/raman-{name}/spectra.csv") for name in SETS}
+def default_by_amount(tissues):
     print("| Tissue | Spectra | Wax | Left, median | worst | Rest changed, worst | Both met |")
     for name, (count, size) in product(SETS, ((700, 2), (700, 1), (40, 2), (40, 1), (700, 0.5))):
         x = tissues[name].x
@@ -73,6 +72,9 @@ def main():
             f"{rest.max():.1%} | {np.sum((left <= 0.1) & (rest <= 0.03))} of {len(left)} |",
             flush=True,
         )
+
+
+def methods_side_by_side(tissues):
     print("\n| Tissue | Method | Left | Rest changed | Tissue bands changed | CPU s |")
     for name, method in product(SETS, ("adaptive", "ica", "pls", "ic-pls")):
         some = list(cases(tissues[name], 300, 1))[::4]
@@ -84,4 +86,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    sets = {name: read(DATA / f"tissue/raman-{name}/spectra.csv") for name in SETS}
+    default_by_amount(sets)
+    methods_side_by_side(sets)

@@ -1,4 +1,4 @@
-"""A simulated library the size of the liver paper's: trained on whole, then scored and drawn.
+"""A simulated library the size of the liver paper's: trained on whole, scored and drawn.
 
     python benchmarks/library.py [FOLDER]
 
@@ -15,9 +15,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from margent.classifier.methods.linear_solver import fit_linear_svm
+from margent.imaging import read_rectangles
+from margent.imaging.library import build_library, common_intake, open_sections
 from margent.simulators import cohort, simulate
-from margent.spectra import write_sheet
+from margent.spectra import no_progress, write_sheet
 
 ROWS, COLUMNS, CASES = 896, 844, 7
 PIXELS = 756_096
@@ -72,6 +76,22 @@ def timed(*arguments):
     return time.perf_counter() - start, cpu_s, peak_kb / 1e6, result
 
 
+def one_fit(folder):
+    """Wall and CPU seconds to prepare every pixel and fit one SVM to them all, as a fold does."""
+    start, start_cpu = time.perf_counter(), time.process_time()
+    boxes = read_rectangles(folder / "rectangles.csv")
+    tumour = np.array([box.label == "tumour" for box in boxes])
+    sections = open_sections(boxes, tumour, "ftir", COLUMNS, {"axis": "4000:750"})
+    intake, chain = common_intake(sections, None), sections[0].pixels.chain("normalised")
+    with tempfile.TemporaryDirectory(dir=folder) as scratch, threadpool_limits(1):
+        library, usable = build_library(sections, intake, chain, Path(scratch), no_progress)
+        assert usable.sum() == PIXELS
+        rows, labels = library.rows, tumour[sections[0].rectangle]
+        rough = fit_linear_svm(rows[::63], labels[::63], c=20 * 63 / PIXELS)
+        fit_linear_svm(rows, labels, c=20 / PIXELS, start=rough)
+    return time.perf_counter() - start, time.process_time() - start_cpu
+
+
 def main(folder):
     if not (folder / "rectangles.csv").exists():
         write_library(folder)
@@ -82,9 +102,10 @@ def main(folder):
         "image", folder / "library.npy", "--model", model, "--out", folder / "out"
     )
     assert sum(case["pixels"] for case in trained["cases"]) == drawn["pixels"]["measured"] == PIXELS
-    print("| Whole command | Wall s | CPU s | Working memory, GB |\n|---|--:|--:|--:|")
+    print("| Work | Wall s | CPU s | Working memory, GB |\n|---|--:|--:|--:|")
     for name, figures in (("image --model", drawing), ("image-train, 7 folds and all", training)):
         print("| {} | {:.1f} | {:.1f} | {:.2f} |".format(name, *figures))
+    print("| Prepare, and fit one SVM to all | {:.1f} | {:.1f} | |".format(*one_fit(folder)))
 
 
 if __name__ == "__main__":

@@ -85,6 +85,7 @@ def _two_places(text: str) -> tuple[tuple[float, ...], ...]:
     help="safe (the default) suits colour-blind readers; paper is red and green.",
 )
 @click.option("--modality", type=RIG, help="Where neither the file nor a model says.")
+@click.option("--keep-faint", is_flag=True, help="Draw faint, noisy pixels too, not as empty.")
 @preparation_option
 @width_option
 @cluster_option

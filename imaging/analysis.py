@@ -62,6 +62,7 @@ def analyse_map(
     reference: Spectra | None = None,
     difference: tuple[Place, Place] | None = None,
     width: int | None = None,
+    keep_faint: bool = False,
     progress: Progress = no_progress,
 ) -> MapAnalysis:
     """Components and clusters are fitted to a sample. The map is then read once, in tiles."""
@@ -70,7 +71,7 @@ def analyse_map(
         if modality not in (None, model.modality):
             raise InputError(f"The model is for {model.modality}. Leave --modality out.")
         model.intake.admit(cut(source, slice(0, 1)) if source.y_quantity != "unknown" else source)
-    pixels, sample = Pixels.of(spectra, model.modality if model else modality)
+    pixels, sample = Pixels.of(spectra, model.modality if model else modality, keep_faint)
     chain = pixels.chain(preparation)
     patterns = Patterns.fit(chain.x, chain(sample), components, clusters)
     target = None

@@ -31,6 +31,7 @@ def on_cluster(address: str, patience_s: float = 30) -> Iterator[None]:
     """
     try:
         import distributed
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise ClusterError("Dask is not installed. Run: pip install 'margent[cluster]'") from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -52,7 +53,7 @@ def on_cluster(address: str, patience_s: float = 30) -> Iterator[None]:
         except (
             distributed.KilledWorker,
             CancelledError,
-            distributed.comm.CommClosedError,
+            CommClosedError,
         ) as error:
             raise ClusterError(
                 f"The cluster at {address} lost its workers or its scheduler. Check their logs and "
@@ -87,7 +88,7 @@ class _Backend(ParallelBackendBase):
         super().__init__(nesting_level=0)
         self.client, self.pending, self.finished = client, set(), threading.Event()
 
-    def effective_n_jobs(self, n_jobs: int) -> int:
+    def effective_n_jobs(self, n_jobs: int) -> Any:
         return max(2, sum(self.client.nthreads().values()))  # with 1, joblib would stay here
 
     def submit(self, func: Callable, callback: Callable | None = None) -> Any:

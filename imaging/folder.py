@@ -83,7 +83,7 @@ def _earlier_files(folder: Path) -> set[str]:
 
 
 def _columns(found: MapAnalysis) -> dict[str, NDArray]:
-    columns = dict(zip(("x", "y"), found.grid.positions.T, strict=True))
+    columns: dict[str, NDArray] = dict(zip(("x", "y"), found.grid.positions.T, strict=True))
     columns |= dict(zip(("column", "row"), found.grid.cells.T.astype(np.int32), strict=True))
     columns["state"] = found.states
     columns |= {f"pc{k + 1}": scores for k, scores in enumerate(found.components.T)}

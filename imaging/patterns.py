@@ -18,7 +18,8 @@ _STARTS = 6
 @dataclass(frozen=True, eq=False)
 class Patterns:
     x: NDArray[np.float64]
-    mean: NDArray
+    offset: NDArray
+    """The mean spectrum along each axis."""
     axes: NDArray
     """(points, components): the loadings, each with its largest value positive."""
     explained: NDArray
@@ -44,10 +45,10 @@ class Patterns:
         sizes = np.bincount(members)
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         means = np.array([rows[members == k].mean(axis=0) for k in order])
-        return cls(x, mean, axes, explained, centres[order], means)
+        return cls(x, mean @ axes, axes, explained, centres[order], means)
 
     def scores(self, rows: NDArray) -> NDArray:
-        return rows @ self.axes - self.mean @ self.axes
+        return rows @ self.axes - self.offset
 
     def nearest(self, scores: NDArray) -> NDArray[np.intp]:
         return np.argmin(np.sum(self.centres**2, axis=1) - 2 * scores @ self.centres.T, axis=1)

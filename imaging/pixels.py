@@ -16,7 +16,7 @@ from .tiles import bare, cut, sample_rows
 MEASURED, EMPTY, MISSING = range(3)
 STATES = ("measured", "empty", "missing")
 
-_SAMPLE_ROWS = 3000
+_SAMPLE_ROWS = 2000
 _FAINT = 0.1
 """An empty pixel has less than this share of a bright pixel's signal, and is mostly noise."""
 
@@ -38,7 +38,9 @@ class Pixels:
     faint: float
 
     @classmethod
-    def of(cls, spectra: Spectra, modality: str | None = None) -> tuple[Self, NDArray]:
+    def of(
+        cls, spectra: Spectra, modality: str | None = None, keep_faint: bool = False
+    ) -> tuple[Self, NDArray]:
         """Also gives the sample's measured spectra, converted as `read` does."""
         sample = cut(bare(spectra), sample_rows(len(spectra), _SAMPLE_ROWS))
         kind = Modality(modality or spectra.modality or _likely_modality(sample))
@@ -63,6 +65,7 @@ class Pixels:
         bands = y[:: -(-len(y) // 400)]
         shapes = principal_axes(bands - bands @ smooth @ smooth.T, min(6, x.size // 3))[0]
         faint = _FAINT * float(np.quantile(np.linalg.norm(y @ shapes, axis=1), 0.9))
+        faint = 0.0 if keep_faint else faint
         channels = slice(None) if good.all() else np.flatnonzero(good)
         directions = np.hstack([smooth, shapes])
         pixels = cls(

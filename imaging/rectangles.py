@@ -35,9 +35,12 @@ def read_rectangles(path: str | Path) -> list[Rectangle]:
     sheet = read_sheet(path, required=("file", "label", *_CORNERS), aliases=_ALIASES)
     if not sheet.rows:
         raise InputError(f"{path} lists no rectangles. Add a row for each.")
-    cases = one_spelling("case", [row["case"] for row in sheet.rows], lambda remark: None)
+    cases, labels = (
+        one_spelling(name, [row[name] for row in sheet.rows], lambda remark: None)
+        for name in ("case", "label")
+    )
     rectangles = []
-    for row, case in zip(sheet.rows, cases, strict=True):
+    for row, case, label in zip(sheet.rows, cases, labels, strict=True):
         file = Path(path).parent / row["file"].replace("\\", "/")
         if not (row["file"] and file.exists()):
             raise InputError(
@@ -45,7 +48,5 @@ def read_rectangles(path: str | Path) -> list[Rectangle]:
                 "sheet's folder."
             )
         x0, y0, x1, y1 = (sheet.number(row, name) for name in _CORNERS)
-        rectangles.append(
-            Rectangle(file.resolve(), case, row["label"], (x0, y0), (x1, y1), row.line)
-        )
+        rectangles.append(Rectangle(file.resolve(), case, label, (x0, y0), (x1, y1), row.line))
     return rectangles

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from ..classifier import Band, LinearScorer, Model, metrics
 from ..classifier.equation import contributions
@@ -95,7 +96,8 @@ def train_on_maps(
         # A rough fit to a few pixels saves each fold steps, and changes no fold's answer.
         few = np.zeros(case.size, bool)
         few[_balanced_sample(case, is_positive, 4 * _EXAMPLES)] = True
-        start = _fit(library, np.where(few, case, -1), is_positive, c, None, len(cases))[0]
+        with threadpool_limits(1):
+            start = _fit(library, np.where(few, case, -1), is_positive, c, None, len(cases))[0]
         folds = range(len(cases) + 1)  # the last leaves out no one
         fits = list(run(partial(fit, start), folds, len(folds), "Leaving out cases", progress))
     held_out = np.full(case.size, np.nan)
@@ -206,7 +208,7 @@ def _fit(
     for members in (used & is_positive, used & ~is_positive):  # classes, and cases, weigh alike
         sizes = np.bincount(case[members])
         weights[members] = used.sum() / 2 / np.count_nonzero(sizes) / sizes[case[members]]
-    c = c or _LOSS_WEIGHT / used.sum()
+    c = c or _LOSS_WEIGHT / int(used.sum())
     scorer = fit_linear_svm(rows, is_positive, c=c, weights=weights, start=start)
     held = np.flatnonzero(case == left_out)
     scores = [scorer(rows[held[part]]) for part in tile_slices(held.size, rows.shape[1])]

@@ -60,7 +60,8 @@ def regress(heights: NDArray, errors: NDArray, setting: Setting) -> BandFit:
     floor = float(np.mean(noise / gain**2))
     variance = float(np.var(heights / gain)) + floor
     counts = [1, setting.trends.shape[1], 1, setting.scores.shape[1] - 1]
-    for _ in range(6):
+    rounds = 6
+    while True:
         prior = 1 / np.repeat([1e9 * (error + variance), variance, *_SLOPE_ROOM * error], counts)
         weights = 1 / (variance * gain**2 + noise)
         covariance = np.linalg.inv((design.T * weights) @ design + np.diag(prior))
@@ -68,6 +69,8 @@ def regress(heights: NDArray, errors: NDArray, setting: Setting) -> BandFit:
         misfit = weights @ (heights - design @ values) ** 2
         freedom = heights.size - prior.size + prior @ np.diag(covariance)
         variance = max((variance + floor) * misfit / max(freedom, 1e-3) - floor, 1e-3 * floor)
+        if not (rounds := rounds - 1):
+            break
     logs = np.log(weights).sum() + np.log(prior[1:]).sum() + np.linalg.slogdet(covariance)[1]
     evidence = (logs - misfit - prior @ values**2) / 2
     return BandFit(heights, noise, prior, values, covariance, variance**0.5, evidence)

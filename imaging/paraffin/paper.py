@@ -1,7 +1,6 @@
 """The preparation and the three estimators of Meksiarun et al. (2017), doi:10.1038/srep44890."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -76,16 +75,14 @@ def ica(x: NDArray, rows: NDArray) -> list[NDArray]:
     return estimates
 
 
-def pls(x: NDArray, rows: NDArray, rotate: Callable | None = None) -> list[NDArray]:
+def pls(x: NDArray, rows: NDArray, independent: bool = False) -> list[NDArray]:
     """For each band in turn, the vector that predicts its area."""
     estimates = []
     for band in covered(x):
         area = rows[:, inside(x, band.core_cm1)].sum(axis=1)
         fitted = _fit_pls(rows, area, _best_rank(rows, area))
-        if rotate:
-            weights = rotate(fitted.x_weights_)
-            scores = (rows - rows.mean(axis=0)) @ weights
-            estimates.append(weights @ np.linalg.lstsq(scores, area - area.mean())[0])
+        if independent:
+            estimates.append(_fewest(rows, area, _independent(fitted.x_weights_)))
         else:
             estimates.append(fitted.coef_.ravel())
         rows = subtract(rows, estimates[-1:])
@@ -94,7 +91,7 @@ def pls(x: NDArray, rows: NDArray, rotate: Callable | None = None) -> list[NDArr
 
 def ic_pls(x: NDArray, rows: NDArray) -> list[NDArray]:
     """As `pls`, with the loading weights turned to be independent (Westad)."""
-    return pls(x, rows, _independent)
+    return pls(x, rows, independent=True)
 
 
 ESTIMATORS = {"ica": ica, "pls": pls, "ic-pls": ic_pls}
@@ -103,7 +100,22 @@ ESTIMATORS = {"ica": ica, "pls": pls, "ic-pls": ic_pls}
 def _independent(columns: NDArray) -> NDArray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # noise has no best rotation
-        return FastICA(random_state=0).fit_transform(columns)
+        return columns @ FastICA(random_state=0).fit(columns).components_.T
+
+
+def _fewest(rows: NDArray, area: NDArray, weights: NDArray) -> NDArray:
+    """The regression vector from as few of the weights as will do. All would only repeat PLS."""
+    scores, area = (rows - rows.mean(axis=0)) @ weights, area - area.mean()
+    order = np.argsort(-np.abs(area @ scores) / np.linalg.norm(scores, axis=0))
+    kept = [order[:count] for count in range(1, order.size + 1)]
+    slopes = [np.linalg.lstsq(scores[:, k], area)[0] for k in kept]
+    errors = [np.sum((scores[:, k] @ s - area) ** 2) for k, s in zip(kept, slopes, strict=True)]
+    best = _enough(np.array(errors), area)
+    return weights[:, kept[best]] @ slopes[best]
+
+
+def _enough(errors: NDArray, area: NDArray) -> int:
+    return int(np.argmax(errors <= errors.min() + 0.01 * area.size * area.var()))
 
 
 def _fit_pls(rows: NDArray, area: NDArray, rank: int) -> PLSRegression:
@@ -124,4 +136,4 @@ def _best_rank(rows: NDArray, area: NDArray) -> int:
         fitted = _fit_pls(rows[~held], area[~held], most)
         steps = fitted.transform(rows[held]) * fitted.y_loadings_[0]
         errors += np.sum((steps.cumsum(axis=1).T + area[~held].mean() - area[held]) ** 2, axis=1)
-    return 1 + int(np.argmax(errors <= errors.min() + 0.01 * area.size * area.var()))
+    return 1 + _enough(errors, area)

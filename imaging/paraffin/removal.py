@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from ...spectra import InputError, Progress, Spectra, for_modality, no_progress
 from ...spectra.preprocessing.axis import within
@@ -59,7 +60,8 @@ def dewax(
     columns, sample = learning_sample(spectra)
     x = spectra.x[columns]
     progress("Learning the paraffin", 0, 1)
-    wax = learn_wax(x, sample, traces)
+    with threadpool_limits(1):  # the matrices are too small for threads to pay
+        wax = learn_wax(x, sample, traces)
     present = wax.basis in ("varying", "steady")
     signal = _by_paper(method, x, sample, min_snr) if present and method != "adaptive" else wax
     progress("Learning the paraffin", 1, 1)

@@ -57,7 +57,7 @@ class Shapes:
         target = whiten @ seen[near]
         centres, widths, heights = np.transpose(band.lines)
         count = centres.size
-        # The values are each line's shift, log of relative width and height; then the two of the tails.
+        # The values: each line's shift, log of relative width and height; then two for the tails.
         play, widest = (9, 32) if count == 1 else (12, 60)
         narrowest = np.log(min(max(3.0, self._step), 20) / widths)
         low = np.r_[np.full(count, -play), narrowest, np.zeros(count), 0, 0]

@@ -19,7 +19,7 @@ def tissue(reference_data):
 
 
 def paraffin(spectra, amounts=(0, 2), width_cm1=11, jitter_cm1=0, size=1.5):
-    """Hyperbolic secants, a line shape that the method does not know."""
+    """Hyperbolic secants, a line shape that the method is not given."""
     rng, x, count = np.random.default_rng(1), spectra.x, len(spectra)
     x = x - rng.normal(1, jitter_cm1, (count, 1))
     lines = [[(1063, 0.8)], [(1132, 0.7)], [(1170, 0.2)], [(1295, 1)], [(1440, 0.9), (1461, 0.6)]]

@@ -33,6 +33,7 @@ def test_the_decision_image_finds_the_tumour_and_clears_nothing_it_cannot_judge(
     assert (image[8:19, 15:] == "non-tumour").mean() > 0.8
     assert {*image[19, :4], image[4, 25]} == {"no-result"}
     assert found.grid.paint(found.states, 9)[19, :5].tolist() == [1, 1, 1, 2, 0]
+    assert analyse_map(damaged, keep_faint=True).states[570:574].tolist() == [0, 0, 1, 2]
     np.testing.assert_allclose(found.decision.scores, training.model.score(damaged), atol=1e-9)
     means = [row["mean_score"] for row in found.cluster_rows() if row["mean_score"] is not None]
     assert min(means) < -0.5 < 0.5 < max(means)

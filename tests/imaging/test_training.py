@@ -13,6 +13,7 @@ def test_every_case_is_left_out_whole(training):
     assert training.figures["auc"].value > 0.99
     assert training.left_out == {"fat": 5}
     assert training.model.card.bench_only
+    assert (training.contributions.sum(axis=1) > 1).all()
 
 
 def test_a_case_has_no_say_in_its_own_scores(train, training, sheet):
