@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,9 @@ def console(
         _show(address, threading.Event(), browser=not no_browser, as_json=as_json)
 
 
-def open_console(data_dir: Path, port: int = 0, picker: "SpotPicker | None" = None) -> "Console":
+def open_console(
+    data_dir: Path, port: int = 0, picker: "SpotPicker | None" = None
+) -> "closing[Console]":
     from ..classifier.assignments import assigned_bands
     from ..classifier.method import METHODS
     from ..console import Console, Extras
@@ -55,7 +58,7 @@ def open_console(data_dir: Path, port: int = 0, picker: "SpotPicker | None" = No
         calibration_report=lambda record_id: calibration_html(data_dir, record_id),
         picker=picker,
     )
-    return Console(data_dir, extras, port)
+    return closing(Console(data_dir, extras, port))
 
 
 def show_demo(service: "SimulatedService") -> None:

@@ -4,7 +4,6 @@ import socket
 import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Self
 
 import uvicorn
 
@@ -52,12 +51,6 @@ class Console:
             parts.callback(setattr, server, "should_exit", True)
             parts.callback(feed.close)  # the server waits for open streams
             self._parts = parts.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._parts.close()
