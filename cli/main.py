@@ -1,5 +1,6 @@
 """The `margent` command: finds the subcommand, and turns errors into messages."""
 
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -83,6 +84,8 @@ def margent() -> None:
 
 
 def main() -> None:
+    # Searching every installed package for plugins is slow, and none should see patients' codes.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
     margent(prog_name="margent")
