@@ -34,9 +34,9 @@ $(BIN)/python:
 PINS = $(shell $(BIN)/python -c "import sys; print('-c constraints.txt' * (sys.version_info[:2] == (3, 11)))")
 
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q $(PINS) -e .
+	$(BIN)/pip install -q --no-compile $(PINS) -e .
 	touch $@
 
 .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q $(PINS) -e ".[$*]"
+	$(BIN)/pip install -q --no-compile $(PINS) -e ".[$*]"
 	touch $@ .venv/.base

@@ -1,0 +1,25 @@
+"""What users stored must open whole in every later version. Never regenerate `stored/`: add to it."""
+
+import lzma
+from pathlib import Path
+
+import pytest
+
+from margent.acquisition import Archive
+
+STORED = sorted((Path(__file__).parent / "stored").glob("*.backup.xz"))
+
+
+@pytest.mark.parametrize("packed", STORED, ids=lambda path: path.name)
+def test_a_stored_journal_opens_whole_and_replays(margent, tmp_path, packed):
+    (backup := tmp_path / "backup").write_bytes(lzma.decompress(packed.read_bytes()))
+    margent.json("restore", backup)
+    replayed = margent.json("replay")
+    assert (replayed["same"], replayed["different"]) == (2, 0)
+    case = margent.json("case", "show", "007")
+    first, second = case["measurements"]
+    assert (first["label"]["meaning"], second["notes"]) == ("non-tumour", ["A note (tech)"])
+    assert len(case["corrections"]) == 1
+    assert [model["state"] for model in margent.json("model", "list")["models"]] == ["active"]
+    with Archive.open(margent.data_dir) as archive:
+        assert set(first["calibrations"].values()) <= {each.id for each in archive.calibrations()}
