@@ -1,4 +1,4 @@
-"""What users stored must open whole in every later version. Never regenerate `stored/`: add to it."""
+"""What users stored must open whole in every later version. Add to `stored/`; replace nothing."""
 
 import lzma
 from pathlib import Path
