@@ -31,7 +31,7 @@ def on_cluster(address: str, patience_s: float = 30) -> Iterator[None]:
     """
     try:
         import distributed
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError as error:
         raise ClusterError("Dask is not installed. Run: pip install 'margent[cluster]'") from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)

@@ -1,6 +1,7 @@
 """Putting a map's spectra on a grid of pixels, from stage positions that may jitter or skip."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -72,7 +73,13 @@ class Grid:
     def within(self, corner: tuple[float, float], opposite: tuple[float, float]) -> NDArray:
         """The spectra of a rectangle. Both corner pixels are included."""
         low, high = np.sort([self._cell(corner), self._cell(opposite)], axis=0)
-        return np.flatnonzero(((self.cells >= low) & (self.cells <= high)).all(axis=1))
+        (left, top), (right, bottom) = np.maximum([low, high + 1], 0).astype(int)
+        rows = self._spectrum_at[top:bottom, left:right]
+        return np.sort(rows[rows >= 0])
+
+    @cached_property
+    def _spectrum_at(self) -> NDArray[np.intp]:
+        return self.paint(np.arange(len(self.cells)), -1)
 
     def _cell(self, place: tuple[float, float]) -> NDArray:
         cell = (np.array(place) - self.origin) / self.pitch
