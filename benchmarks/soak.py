@@ -2,7 +2,7 @@
 
 The rig is the in-process simulation, which gives raw frames with no waiting. The daemon shares
 this process with it and with the client, so its memory and time include theirs. Needs Linux, and
-disk space for three journals: 8 GB in all on the QCL rig, 20 GB on the others.
+disk space for three journals: 1.5 GB in all on the QCL rig, about 15 GB on the others.
 """
 
 import argparse
