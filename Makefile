@@ -1,6 +1,6 @@
 PYTHON ?= python3
 TESTS ?= tests
-# Most tests wait on simulated instruments, so more workers than cores pays.
+# Most tests wait on simulated instruments, so more workers than cores pays. Threads do not.
 WORKERS ?= 4
 BIN := .venv/bin
 
@@ -10,7 +10,7 @@ demo: .venv/.base
 	$(BIN)/margent demo $(ARGS)
 
 test: .venv/.test
-	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(TESTS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(TESTS)
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .

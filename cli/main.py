@@ -1,5 +1,7 @@
 """The `margent` command: finds the subcommand, and turns errors into messages."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -86,6 +88,9 @@ def margent() -> None:
 def main() -> None:
     # Searching every installed package for plugins is slow, and none should see patients' codes.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # Imports make many objects and no garbage, and sweeping them again at exit frees nothing.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
     margent(prog_name="margent")
