@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from ..spectra import (
 )
 from ..spectra.report import render
 from .analysis import MapAnalysis
-from .pictures import PALETTES, class_names, pictures
+from .pictures import PALETTES, Picture, class_names, pictures
 from .pixels import MISSING, STATES
 
 VERSION = 1
@@ -52,11 +53,14 @@ def write_images(
     captions = {}
     expected = 3 + found.components.shape[1] + len(found.bands)
     expected += 3 * bool(found.reference) + bool(found.model)
-    for picture in pictures(found, palette, threshold):
-        captions[f"{picture.name}.png"] = picture.caption
-        with atomic_path(folder / f"{picture.name}.png") as scratch:
-            Image.fromarray(picture.pixels).save(scratch, "png", compress_level=1)
-        progress("Drawing", len(captions), expected)
+    with ThreadPoolExecutor(1) as saver:  # compresses one picture while the next is drawn
+        saved = []
+        for picture in pictures(found, palette, threshold):
+            captions[f"{picture.name}.png"] = picture.caption
+            saved.append(saver.submit(_save, picture, folder))
+            progress("Drawing", len(captions), expected)
+    for each in saved:
+        each.result()
     for name, sheet in sheets.items():
         write_sheet(folder / name, list(sheet), zip(*sheet.values(), strict=True))
     with atomic_path(folder / "values.npz") as scratch, scratch.open("wb") as file:
@@ -72,6 +76,11 @@ def write_images(
         if path.name in earlier - {*captions, *files} and path.resolve() not in kept:
             path.unlink()
     return summary
+
+
+def _save(picture: Picture, folder: Path) -> None:
+    with atomic_path(folder / f"{picture.name}.png") as scratch:
+        Image.fromarray(picture.pixels).save(scratch, "png", compress_level=1)
 
 
 def _earlier_files(folder: Path) -> set[str]:

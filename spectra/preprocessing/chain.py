@@ -31,7 +31,8 @@ Step = Annotated[
     Field(discriminator="kind"),
 ]
 
-_BLOCK_VALUES = 65_536
+_BLOCK_VALUES = 262_144
+"""Smaller blocks make threads queue for the interpreter; larger ones leave the cache."""
 
 
 def map_blocks(y: NDArray, function: Operation, dtype: type | np.dtype = np.float64) -> NDArray:
