@@ -34,6 +34,10 @@ _COMMAND = re.compile(r"(\*?[A-Z]+)(\?)?(.*)")
 _OUT_OF_RANGE, _UNKNOWN = 16, 32
 
 
+class _UnknownCommandError(Exception):
+    """The lock-in stays silent, and sets a status bit."""
+
+
 class Sr830Emulator(Emulator):
     """Input A is the probe's detector, AUX IN 1 the reference detector, REF IN the pulses."""
 
@@ -86,7 +90,7 @@ class Sr830Emulator(Emulator):
                     self._query(parts[1], arguments) if parts[2] else self._set(parts[1], arguments)
                 )
             self._events |= _UNKNOWN
-        except NotImplementedError:
+        except _UnknownCommandError:
             self._events |= _UNKNOWN
         except (ValueError, LookupError):
             self._events |= _OUT_OF_RANGE
@@ -107,7 +111,7 @@ class Sr830Emulator(Emulator):
                 raise ValueError(value)
             self.panel[name] = value
         else:
-            raise NotImplementedError(name)
+            raise _UnknownCommandError(name)
 
     def _query(self, name: str, arguments: list[float]) -> str:
         match name:
@@ -133,7 +137,7 @@ class Sr830Emulator(Emulator):
                 return self._snap([9])
             case _ if name in self.panel:
                 return f"{self.panel[name]:g}"
-        raise NotImplementedError(name)
+        raise _UnknownCommandError(name)
 
     @property
     def _full_scale_v(self) -> float:
