@@ -1,4 +1,4 @@
-"""Real spectra through the daemon: train on four fifths of the mice, replay the rest, five times."""
+"""Real spectra through the daemon: train on four fifths of the mice and replay the rest."""
 
 import json
 import os
