@@ -20,19 +20,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(config, items):
-    """Start each worker's share with whole-product tests, which mostly wait and would trail."""
-    workers = getattr(config, "workerinput", {}).get("workercount", 1)
-    whole = [item for item in items if item.path.parent == ROOT / "tests"]
-    rest = [item for item in items if item.path.parent != ROOT / "tests"]
-    ordered = []
-    for worker in range(workers):
-        ordered += whole[worker::workers]
-        room = max(len(items) * (worker + 1) // workers - len(ordered), 0)
-        ordered, rest = ordered + rest[:room], rest[room:]
-    items[:] = ordered + rest
-
-
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
