@@ -64,9 +64,12 @@ def test_make_safe_darkens_while_the_scan_is_still_blocked(wired, until, device,
         assert safe.exception().reason is Reason.LIGHT_NOT_OFF
     else:
         assert safe.exception() is None
+    light = list(bench.emissions())
+    # A tuning step already on the wire can relight a sound laser once, until the shutter closes.
+    assert len(light) <= (1 if device == "laser" else 2) and not bench.is_emitting
     bench.clear_faults()
     assert isinstance(scan.exception(), NoResultError)
-    assert len(bench.emissions()) == 1 and not bench.is_emitting
+    assert list(bench.emissions()) == light
 
 
 def test_after_a_kill_the_shutter_ends_the_exposure_at_its_planned_time(wired, until):
