@@ -13,6 +13,7 @@ from pydantic import Field
 
 from ..protocol import Reason
 from ..spectra import Record
+from .background import Halt
 from .clock import Clock
 from .spectrometer import InstrumentError
 
@@ -26,6 +27,8 @@ _ENVELOPE = (
     "<q:{operation}{attributes}>{content}</q:{operation}></e:Body></e:Envelope>"
 )
 _MAX_REPLY_BYTES = 4_000_000
+_HOLD_S = 0.25
+"""A stop has the laser refuse steps for this long, or one already sent would relight it."""
 _TUNING_TOLERANCE_CM1 = 0.5
 
 
@@ -64,6 +67,8 @@ class LaserTune:
         self.settings = settings
         self._clock = clock
         self._schema = _SCHEMAS[0]
+        self._tuning = False
+        self._held_until_s = 0.0
         self._connection = self._new_connection()
 
     def connect(self) -> LaserIdentity:
@@ -116,14 +121,24 @@ class LaserTune:
                 Reason.DEVICE_FAULT, f"is in state {state}, not ReadyToFire. Let it warm up"
             )
 
-    def tune(self, wavenumber_cm1: float) -> None:
+    def tune(self, wavenumber_cm1: float, halt: Halt) -> None:
         """Go to a wavenumber and stay lit. Once lit it stays so on the way, keeping the lock."""
+        if (held_s := self._held_until_s - self._clock.now_s()) > 0:
+            self._clock.wait(held_s, halt)
         tuned_s = self._clock.now_s() + self.settings.tuning_s
-        reply = self._call(
-            "MoveTune",
-            f"<q:WaveNumber>{float(wavenumber_cm1)!r}</q:WaveNumber>",
-            ' duringTransition="LaserOn"',
-        )
+        self._tuning = True  # before the check, so that a stop either ends this step or sees it
+        try:
+            halt.raise_if_set()
+            reply = self._call(
+                "MoveTune",
+                f"<q:WaveNumber>{float(wavenumber_cm1)!r}</q:WaveNumber>",
+                ' duringTransition="LaserOn"',
+            )
+        except _RefusedError:
+            halt.raise_if_set()  # a stop overtook the request
+            raise
+        finally:
+            self._tuning = False
         reached = reply.findtext(".//{*}WaveNumber", str(wavenumber_cm1))  # it need not say
         reached_cm1 = self._parse(float, reached, "WaveNumber")
         if not abs(reached_cm1 - wavenumber_cm1) <= _TUNING_TOLERANCE_CM1:
@@ -138,7 +153,10 @@ class LaserTune:
         """Switch off and read that back. Raises `InstrumentError` unless it is confirmed."""
         with closing(self._new_connection()) as connection:
             for _ in range(3):
-                self._call("StopLasers", connection=connection)
+                hold = f"<q:AndAllPendingForUp>PT{_HOLD_S}S</q:AndAllPendingForUp>" * self._tuning
+                self._call("StopLasers", hold, connection=connection)
+                if hold:
+                    self._held_until_s = self._clock.now_s() + _HOLD_S
                 status = self._call("GetCurrentOperationStatus", connection=connection)
                 if self._field(status, "LaserFiring", str) in ("false", "0"):
                     return

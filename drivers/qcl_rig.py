@@ -236,7 +236,7 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
     def _tune(self, wavenumber_cm1: float, halt: Halt) -> None:
         halt.raise_if_set()
         self._may_be_lit = True
-        self._laser.tune(wavenumber_cm1)
+        self._laser.tune(wavenumber_cm1, halt)
         self._may_be_lit = True  # a stop may have come just ahead of the request
 
     def _read(self, halt: Halt, *, locked: bool = False) -> Reading:

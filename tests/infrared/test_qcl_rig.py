@@ -64,12 +64,9 @@ def test_make_safe_darkens_while_the_scan_is_still_blocked(wired, until, device,
         assert safe.exception().reason is Reason.LIGHT_NOT_OFF
     else:
         assert safe.exception() is None
-    light = list(bench.emissions())
-    # A tuning step already on the wire can relight a sound laser once, until the shutter closes.
-    assert len(light) <= (1 if device == "laser" else 2) and not bench.is_emitting
     bench.clear_faults()
     assert isinstance(scan.exception(), NoResultError)
-    assert list(bench.emissions()) == light
+    assert len(bench.emissions()) == 1 and not bench.is_emitting
 
 
 def test_after_a_kill_the_shutter_ends_the_exposure_at_its_planned_time(wired, until):
@@ -190,3 +187,25 @@ def test_steps_that_the_laser_cannot_take_are_refused_before_any_light(wired, st
 def test_a_value_that_is_not_on_the_lock_ins_dial_is_refused_with_the_nearest():
     with pytest.raises(ValidationError, match=r"the nearest is 0\.003"):
         LockInSettings(resource="GPIB0::8::INSTR", time_constant_s=0.004)
+
+
+def test_a_step_that_a_stop_overtakes_never_relights_the_laser(wired, monkeypatch):
+    bench, rig = wired("qcl", speed=1)
+    call, steps = rig._laser._call, []
+
+    def overtaken(operation, *arguments, **options):
+        if operation == "MoveTune" and bench.is_emitting and not steps:
+            steps.append(operation)
+            rig._halt.set()
+            rig._laser.stop()  # as `make_safe` does, before the shutter has had time to close
+        return call(operation, *arguments, **options)
+
+    monkeypatch.setattr(rig._laser, "_call", overtaken)
+    with pytest.raises(NoResultError) as raised:
+        rig.acquire(LONG, Event())
+    assert raised.value.reason is Reason.STOPPED
+    assert len(bench.emissions()) == 1 and not bench.source_on
+    assert rig.acquire(QclExposure(wavenumbers_cm1=(1080.0, 1240.0)), Event()).signal.shape == (
+        1,
+        2,
+    )
