@@ -1,17 +1,21 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from io import StringIO
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from filelock import FileLock
 from hypothesis import settings
 
 from margent import classifier, simulators
+from margent.cli.main import margent as command_line
 from margent.protocol import Client, DaemonUnavailableError
 
 ROOT = Path(__file__).parent.parent
@@ -109,6 +113,40 @@ def examples():
         return {block[2]: block[1] for block in found}
 
     return blocks
+
+
+@pytest.fixture
+def follow(margent, tmp_path, monkeypatch):
+    """Runs a docs page's examples in `tmp_path`, in this process, and returns what each printed.
+
+    They are the `margent` lines of its sh blocks, and its python blocks, which share their names.
+    `skip` is a pattern for those to leave out, and `fill` maps the page's stand-ins to values.
+    """
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MARGENT_DATA_DIR", str(margent.data_dir))
+
+    def run_page(page, *, skip="$^", fill=None):
+        text, names, printed = (ROOT / "docs" / page).read_text(encoding="utf-8"), {}, []
+        for language, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+            lines = re.findall(r"(?:^|&& )(margent [^&\n]*)", block.replace("\\\n", ""), re.M)
+            for example in lines if language == "sh" else [block]:
+                if re.search(skip, example):
+                    continue
+                for stand_in, value in (fill or {}).items():
+                    example = example.replace(stand_in, value() if callable(value) else value)
+                if language == "sh":
+                    arguments = shlex.split(example, comments=True)[1:]
+                    done = CliRunner().invoke(command_line, arguments, catch_exceptions=False)
+                    assert done.exit_code == 0, f"{example}\n{done.output}"
+                    printed.append(done.stdout)
+                else:
+                    with redirect_stdout(StringIO()) as output:
+                        exec(example, names)
+                    printed.append(output.getvalue())
+        assert printed, f"{page} has no examples"
+        return printed
+
+    return run_page
 
 
 @pytest.fixture(scope="session")
