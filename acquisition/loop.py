@@ -5,7 +5,6 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 
 from ..protocol import (
-    Arrays,
     Measurement,
     NoResultError,
     Reason,
@@ -128,8 +127,8 @@ class MeasurementLoop:
 
     def _run(self, job: Job, pending: Pending) -> None:
         try:
-            spectrum, arrays = self._acquire(job.probe, pending)
-            verdict = self._score(pending, spectrum, arrays, job.probe.deadline_s)
+            scoring = self._acquire(job.probe, pending)
+            verdict = self._await(scoring, pending, job.probe.deadline_s)
         except NoResultError as error:
             verdict = Verdict.no_result(error.reason, error.detail)
             if error.reason is Reason.STOPPED:  # perhaps not by a person
@@ -145,8 +144,11 @@ class MeasurementLoop:
         job.ending.set()
         self._recorder.decide(pending, verdict)
 
-    def _acquire(self, probe: GuardedProbe, pending: Pending) -> tuple[Spectrum, Arrays]:
-        """Whatever was read is stored, also when a gate or a fault ends the measurement."""
+    def _acquire(self, probe: GuardedProbe, pending: Pending) -> Future[Verdict] | None:
+        """Whatever was read is stored, also when a gate or a fault ends the measurement.
+
+        The worker scores while the disk syncs. If the commit fails, nobody sees its verdict.
+        """
         started, unit = pending.started, probe.unit
         references, complete, drafts = unit.shelf.records, False, list[Draft]()
         if unit.shelf.ids != started.calibrations:
@@ -160,20 +162,22 @@ class MeasurementLoop:
             pending.sample_id = spectra.sample_ids[0] if spectra.sample_ids else None
             spectrum, arrays = Spectrum.of(spectra, started.id, started.calibrations, probe.taken)
             drafts.append(Draft(Kind.SPECTRUM, started.id, spectrum, arrays, number=started.number))
+            scoring = None
+            if started.model is not None:
+                scoring = self._scorer.score(spectrum, arrays, started.model, probe.deadline_s)
         finally:
             if probe.taken:
                 raw = Recording.of(probe.taken, unit.setup, complete)
                 drafts.insert(0, Draft(Kind.FRAMES, started.id, *raw, number=started.number))
                 self._recorder.keep(*drafts)
         self._station.publish(spectrum, arrays)
-        return spectrum, arrays
+        return scoring
 
-    def _score(
-        self, pending: Pending, spectrum: Spectrum, arrays: Arrays, deadline_s: float
+    def _await(
+        self, future: Future[Verdict] | None, pending: Pending, deadline_s: float
     ) -> Verdict:
-        if pending.started.model is None:
+        if future is None:
             return Verdict.no_result(Reason.NO_MODEL, "The spectrum is stored, and was not scored.")
-        future = self._scorer.score(spectrum, arrays, pending.started.model, deadline_s)
         try:
             return future.result(timeout=max(deadline_s - time.monotonic(), 0))
         except TimeoutError:
