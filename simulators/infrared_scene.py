@@ -1,14 +1,25 @@
 """An ATR probe in a room: what is on its tip, the air in its beam, and its detector's state."""
 
+import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..drivers import Clock
 from ..spectra import InputError
 from .physics import infrared_optics as optics
 from .physics.bands import generator
-from .physics.infrared_samples import STANDARDS, X_CM1, Array, Tip, transmittance
+from .physics.infrared_samples import (
+    FIRST_CM1,
+    STANDARDS,
+    STEP_CM1,
+    X_CM1,
+    Array,
+    Tip,
+    transmittance,
+)
 from .samples import Sample, Tissue
 from .timeline import Timeline
 
@@ -16,6 +27,7 @@ from .timeline import Timeline
 _FTIR_STEP_CM1 = 1.928
 _FTIR_RANGE_CM1 = (880.0, 4020.0)
 _FTIR_NOISE = 4e-4
+_BLOCK = 32  # divides the size of X_CM1
 _QCL_FULL_V = 0.08
 _QCL_REFERENCE_V = 6.0
 _QCL_NOISE_V = 6e-6
@@ -38,7 +50,7 @@ class InfraredScene:
         """Of the whole optical path."""
         self._random = generator("infrared noise", seed)
         self._fibre = optics.fibre_transmission(seed)
-        self._weather = np.zeros(3)
+        self._weather = [0.0, 0.0, 0.0]
 
     def place(self, sample: Sample, after_s: float = 0) -> None:
         """Any standard but "unwiped" is met with a clean tip."""
@@ -52,10 +64,11 @@ class InfraredScene:
 
     def _wander(self, share: float) -> tuple[float, float, float]:
         """Vapour, CO2 and source level. They move on with each use, so that a seed repeats."""
-        self._weather *= 1 - share
-        self._weather += np.sqrt(share * (2 - share)) * self._random.standard_normal(3)
-        vapour, co2, source = 1 + self._weather * (0.04, 0.1, 0.002)
-        return self.humidity * vapour, co2, source
+        size, gusts = math.sqrt(share * (2 - share)), self._random.standard_normal(3).tolist()
+        vapour, co2, source = self._weather = [
+            (1 - share) * old + size * gust for old, gust in zip(self._weather, gusts, strict=True)
+        ]
+        return self.humidity * (1 + 0.04 * vapour), 1 + 0.1 * co2, 1 + 0.002 * source
 
 
 class FtirScene(InfraredScene):
@@ -80,7 +93,7 @@ class FtirScene(InfraredScene):
         step_cm1 = _FTIR_STEP_CM1 * resolution_cm1 / 4
         low, high = (round(edge / step_cm1) for edge in _FTIR_RANGE_CM1)
         x = np.linspace(round(high * step_cm1, 4), round(low * step_cm1, 4), high - low + 1)
-        blurred = np.convolve(light, _line_shape(resolution_cm1, X_CM1[1] - X_CM1[0]), "same")
+        blurred = _blurred(light, resolution_cm1)
         # Zero filling interpolates, so neighbouring points share their noise.
         kernel = _line_shape(resolution_cm1, step_cm1)
         white = self._random.standard_normal(x.size + kernel.size - 1)
@@ -131,7 +144,7 @@ class QclScene(InfraredScene):
     def noise_v(self, time_s: float, time_constant_s: float) -> complex:
         size = optics.detector_noise(self.warmth, self.tip.at(time_s).ambient_light)
         size *= _QCL_NOISE_V * (0.001 / time_constant_s) ** 0.5
-        return complex(*self._random.normal(0, size, 2))
+        return complex(self._random.normal(0, size), self._random.normal(0, size))
 
     def overloads_input(self, time_s: float) -> bool:
         """A lamp's flicker can fill the lock-in's input, though it never passes the filter."""
@@ -139,9 +152,26 @@ class QclScene(InfraredScene):
 
 
 def _at(wavenumber_cm1: float, spectrum: Array) -> float:
-    return float(np.interp(wavenumber_cm1, X_CM1, spectrum))
+    """`np.interp` for one point within `X_CM1`, at a tenth of its cost."""
+    index, part = divmod((wavenumber_cm1 - FIRST_CM1) / STEP_CM1, 1)
+    return (1 - part) * spectrum.item(int(index)) + part * spectrum.item(int(index) + 1)
 
 
+def _blurred(light: Array, resolution_cm1: float) -> Array:
+    """A convolution, done in blocks as a matrix product, which is several times as quick."""
+    matrix = _blurring(resolution_cm1)
+    margin = np.zeros((len(matrix) - _BLOCK) // 2)
+    blocks = sliding_window_view(np.concatenate([margin, light, margin]), len(matrix))[::_BLOCK]
+    return (np.ascontiguousarray(blocks) @ matrix).ravel()
+
+
+@cache
+def _blurring(resolution_cm1: float) -> Array:
+    shape = _line_shape(resolution_cm1, STEP_CM1)
+    return np.column_stack([np.pad(shape, (at, _BLOCK - 1 - at)) for at in range(_BLOCK)])
+
+
+@cache
 def _line_shape(resolution_cm1: float, step_cm1: float) -> Array:
     half = round(1.5 * resolution_cm1 / step_cm1)
     shape = np.exp2(-((2 * np.arange(-half, half + 1) * step_cm1 / resolution_cm1) ** 2))

@@ -151,19 +151,16 @@ def _likeness(seen: _Seen, table: Table, max_offset: float) -> tuple[float, floa
     offsets = gaps[np.abs(gaps) <= max_offset]
     # Silicon detectors hardly see the C-H stretch of a near-infrared laser, so it counts little.
     expected = table.strength * np.where(table.position > 2000, 0.1, 1)
-    best = (0.0, 0.0, 0.0)
-    for offset in offsets:
-        miss = np.abs(gaps - offset) / _reach(seen)
-        near = miss < 1
-        visible = (table.position + offset > seen.range_cm1[0]) & (
-            table.position + offset < seen.range_cm1[1]
-        )
-        if not near[visible & table.certified].any():
-            continue
-        present = np.average(near.any(axis=1)[visible], weights=expected[visible])
-        explained = np.average(near.any(axis=0), weights=seen.peaks.height)
-        centred = np.average(
-            gaps[near], weights=np.broadcast_to(expected[:, None], gaps.shape)[near]
-        )
-        best = max(best, (float(present * explained), -float(miss[near].mean()), float(centred)))
-    return best[0], best[2]
+    miss = np.abs(gaps - offsets[:, None, None]) / _reach(seen)  # (offsets, bands, peaks)
+    moved = table.position + offsets[:, None]
+    visible = (moved > seen.range_cm1[0]) & (moved < seen.range_cm1[1])
+    tenable = ((miss < 1).any(axis=2) & visible & table.certified).any(axis=1)
+    if not tenable.any():
+        return 0.0, 0.0
+    miss, weight = miss[tenable], (visible * expected)[tenable]
+    near = miss < 1
+    present = np.average(near.any(axis=2), axis=1, weights=weight)
+    explained = np.average(near.any(axis=1), axis=1, weights=seen.peaks.height)
+    best = np.lexsort((-miss.mean(axis=(1, 2), where=near), present * explained))[-1]
+    centred = np.average(gaps, weights=near[best] * expected[:, None])
+    return float(present[best] * explained[best]), float(centred)

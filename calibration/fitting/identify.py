@@ -175,10 +175,8 @@ def _seed(seen: _Sightings, pairs: Indices, table: Table, fwhm_u: float) -> _Gue
     nm = table.position[line_pairs][chosen]
     half_span = np.diff(nm)[:, 0] / np.diff(basis[pairs, 1])[seed, 0]
     fwhm_nm = np.abs(half_span) * fwhm_u
-    weight = (table.strength[line_pairs][chosen] ** _STRENGTH_POWERS[seen.grade[pairs]][seed]).prod(
-        axis=1
-    )
-    score = np.log(weight / np.abs(np.diff(nm)[:, 0]))
+    log_weight = _STRENGTH_POWERS[seen.grade[pairs]] @ np.log(table.strength[line_pairs]).T
+    score = log_weight.ravel() - np.log(np.abs(np.diff(nm)[:, 0]))
     possible = (np.abs(half_span) > 8) & (np.abs(half_span) < 600) & (fwhm_nm < _RESOLUTIONS_NM[-1])
     seed = seed[possible]
     nm, half_span, fwhm_nm, score = (each[possible] for each in (nm, half_span, fwhm_nm, score))

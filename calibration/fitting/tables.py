@@ -37,14 +37,19 @@ class Table:
     def pulls(self, lines: Floats, fwhm: Floats | float) -> Floats:
         """(lines, table): how far each neighbour drags the fitted centre of each given line."""
         distance = self.position - lines[:, None]
-        weight = self.strength * np.exp(-np.log(4) * (distance / np.reshape(fwhm, (-1, 1))) ** 2)
+        weight = self.strength * _bell(distance / np.reshape(fwhm, (-1, 1)), 4)
         return weight * distance / weight.sum(axis=1, keepdims=True)
 
     def distinct(self, fwhm: Floats | float) -> Mask:
         """The lines that no stronger neighbour hides. `fwhm` is one value, or one per line."""
         distance = np.abs(self.position - self.position[:, None]) / np.reshape(fwhm, (-1, 1))
-        cover = self.strength * np.exp(-np.log(16) * np.maximum(distance - 0.8, 0) ** 2)
+        cover = self.strength * _bell(np.maximum(distance - 0.8, 0), 16)
         return ~(cover > self.strength[:, None]).any(axis=1)
+
+
+def _bell(distance: Floats, base: float) -> Floats:
+    """Cut off far out, since an underflow costs many times as much as any other power."""
+    return np.exp(-np.log(base) * np.minimum(distance**2, 100))
 
 
 def _lamp(*elements: str) -> Table:

@@ -18,7 +18,7 @@ _CLEAR_CM1 = ((1690.0, 1725.0), (1765.0, 1950.0), (3700.0, 3910.0))
 _LINE_SCALE_CM1 = 10.0
 _ENVELOPE_CM1 = 40.0
 _MAX_SHIFT_CM1 = 20.0
-_UPSAMPLING = 32
+_UPSAMPLING = 4
 _MIN_LINES_AU = 3e-4
 _MIN_CORRELATION = 0.6
 
@@ -26,7 +26,8 @@ _MIN_CORRELATION = 0.6
 def vapour_spectrum(x: Array, empty_au: Array) -> Array:
     """The vapour in an empty beam, given as -log10 of its energy."""
     level = empty_au - _smooth(x, empty_au, 4 * _ENVELOPE_CM1)
-    floor = sliding_window_view(*_padded(x, level, _ENVELOPE_CM1)).min(axis=1)
+    padded, _ = _padded(x, level, _ENVELOPE_CM1)
+    floor = sliding_window_view(padded, x.size).min(axis=0)
     lines = level - _smooth(x, floor, _ENVELOPE_CM1)
     return np.where(_within(x, VAPOUR_CM1), lines, 0.0)
 
@@ -60,16 +61,20 @@ def line_shift_cm1(x: Array, beam_au: Array, reference_au: Array) -> float | Non
     size = 1 << (x.size + 64).bit_length()
     cross = np.fft.rfft(seen, size) * np.fft.rfft(known, size).conj()
     correlation = np.fft.irfft(cross, size * _UPSAMPLING) * _UPSAMPLING
-    step_cm1 = (x[1] - x[0]) / _UPSAMPLING
+    step_cm1 = float(x[1] - x[0]) / _UPSAMPLING
     lags = np.arange(-int(_MAX_SHIFT_CM1 / step_cm1), int(_MAX_SHIFT_CM1 / step_cm1) + 1)
     best = lags[correlation[lags].argmax()]
     if correlation[best] < _MIN_CORRELATION * np.linalg.norm(seen) * np.linalg.norm(known):
         return None
-    return float(best * step_cm1)
+    left, top, right = correlation[best + np.arange(-1, 2)]
+    return float(best + np.clip((left - right) / (2 * (left - 2 * top + right)), -1, 1)) * step_cm1
 
 
 def _within(x: Array, regions: tuple[tuple[float, float], ...]) -> NDArray[np.bool_]:
-    return np.any([(x >= low) & (x <= high) for low, high in regions], axis=0)
+    inside = np.zeros(x.size, dtype=bool)
+    for low, high in regions:
+        inside[x.searchsorted(low) : x.searchsorted(high, "right")] = True
+    return inside
 
 
 def _padded(x: Array, y: Array, width_cm1: float) -> tuple[Array, int]:
@@ -80,7 +85,7 @@ def _padded(x: Array, y: Array, width_cm1: float) -> tuple[Array, int]:
 
 def _smooth(x: Array, y: Array, width_cm1: float) -> Array:
     padded, count = _padded(x, y, width_cm1)
-    return np.convolve(padded, np.full(count, 1 / count), "valid")
+    return np.correlate(padded, np.full(count, 1 / count))
 
 
 def _lines(x: Array, y: Array) -> Array:

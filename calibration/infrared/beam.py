@@ -1,6 +1,7 @@
 """What reached the detector, before it is compared with anything."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -27,7 +28,7 @@ class Beam:
     setup: str
     """The rig's settings that shape a reading. Beams of different set-ups do not compare."""
 
-    @property
+    @cached_property
     def loss_au(self) -> Array:
         """(frames, points): -log10 of the light that arrived, per unit of source."""
         return -np.log10(np.maximum(self.signal, _FLOOR) / np.maximum(self.source, _FLOOR))
@@ -46,6 +47,7 @@ class Beam:
         return {"noise": self.noise, "setup": self.setup}, {"x": self.x, **arrays}
 
     @classmethod
+    @lru_cache(maxsize=4)
     def from_record(cls, record: CalibrationRecord) -> Self:
         arrays, values = record.arrays, record.header.values
         return cls(

@@ -1,6 +1,7 @@
 """Measuring with an FTIR and an ATR fibre probe."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from pydantic import Field
@@ -144,8 +145,12 @@ def _as_beam(frames: Frames, noise: float) -> Beam:
 
 
 def _dry_absorbance(beam: Beam, empty: Beam) -> tuple[Array, float]:
-    vapour = atmosphere.vapour_spectrum(empty.x, empty.loss_au.mean(axis=0))
-    return atmosphere.remove_vapour(beam.x, beam.absorbance(empty), vapour)
+    return atmosphere.remove_vapour(beam.x, beam.absorbance(empty), _vapour(empty))
+
+
+@lru_cache(maxsize=4)
+def _vapour(empty: Beam) -> Array:
+    return atmosphere.vapour_spectrum(empty.x, empty.loss_au.mean(axis=0))
 
 
 def _binned(x: Array, rows: Array) -> Array:

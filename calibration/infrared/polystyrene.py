@@ -8,6 +8,7 @@ import numpy as np
 from ...protocol import Check, Reason
 from ..gates import SIGNIFICANT, Array, at_most, robust_sigma
 from ..record import CalibrationError
+from ..spline import cubic_spline
 
 FILM_BANDS_CM1: Mapping[float, float] = {
     1028.3: 1.0,
@@ -84,14 +85,12 @@ def check_film(x: Array, absorbance: Array, *, atr: bool = False) -> list[Check]
 def _locate(
     x: Array, absorbance: Array, reference: float, tolerance: float, least_au: float
 ) -> Band | None:
-    from scipy.interpolate import CubicSpline  # slow to import, and no site needs it
-
     near = np.abs(x - reference) <= WINDOW_CM1
     x, y = x[near], absorbance[near]
     if not np.isfinite(y).all():
         return None
     fine = np.arange(x[0], x[-1], _FINE_CM1)
-    curve = CubicSpline(x, y)(fine)
+    curve = cubic_spline(x, y, fine)
     # The highest point may be the foot of a stronger neighbour, so go by prominence.
     tops = np.flatnonzero((curve[1:-1] > curve[:-2]) & (curve[1:-1] >= curve[2:])) + 1
     left, right = np.minimum.accumulate(curve), np.minimum.accumulate(curve[::-1])[::-1]

@@ -232,9 +232,9 @@ def _as_beam(frames: Frames) -> Beam:
 
 def _require_covered(wavenumbers_cm1: Sequence[float], background_cm1: Array) -> None:
     """Each was measured in the background, or lies between two close points that were."""
-    wanted = np.setdiff1d(wavenumbers_cm1, background_cm1)
-    gaps = np.diff(background_cm1, prepend=-np.inf, append=np.inf)
-    missing = wanted[gaps[np.searchsorted(background_cm1, wanted)] > _BACKGROUND_STEP_CM1 + 1e-6]
+    wanted, known = np.array(wavenumbers_cm1), np.concatenate([[-np.inf], background_cm1, [np.inf]])
+    gaps = known[known.searchsorted(wanted)] - known[known.searchsorted(wanted, "right") - 1]
+    missing = wanted[gaps > _BACKGROUND_STEP_CM1 + 1e-6]
     if missing.size:
         raise NoResultError(
             Reason.BACKGROUND_DUE,

@@ -1,17 +1,17 @@
 """A calibration made ready to apply: which pixels count, and what each of them means."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from scipy.interpolate import CubicSpline
 
 from ...protocol import NoResultError, Reason
 from ..fitting import RamanCalibration
 from ..gates import Array, remainder
 from ..record import CalibrationError, CalibrationRecord
+from ..spline import cubic_spline
 from .detector import Detector
 
 CELL_CM1 = 8.0  # about one resolution element, so that figures do not depend on the pixel pitch
@@ -26,7 +26,7 @@ class Bands:
     noise: Array
     baseline: Array
 
-    @property
+    @cached_property
     def snr(self) -> float:
         """Of the first row: the RMS of its bands, without what noise adds, over a cell's noise."""
         freedom = self.noise.size - len(self.baseline)
@@ -74,25 +74,38 @@ class Calibrated:
 
     def on_grid(self, counts: Array, grid_cm1: Array) -> Array:
         # Straight lines between pixels would take the top off narrow bands.
-        return CubicSpline(self.shift_cm1, self.corrected(counts))(grid_cm1)
+        return cubic_spline(self.shift_cm1, self.corrected(counts), grid_cm1)
 
     def bands(
         self, counts: Array, noise: Array, span_cm1: tuple[float, float], cell_cm1: float = CELL_CM1
     ) -> Bands:
         """`counts` is one row or several, and `noise` is that of one row."""
-        inside = slice(*np.searchsorted(self.shift_cm1, span_cm1))
-        shift = self.shift_cm1[inside]
-        _, starts, sizes = np.unique(shift // cell_cm1, return_index=True, return_counts=True)
+        cells = _cells(self, span_cm1, cell_cm1)
+        rows = cells.mean(np.atleast_2d(self.corrected(counts)))
+        cell_noise = np.sqrt(cells.mean(self.corrected(noise) ** 2) / cells.sizes)
+        return Bands(remainder(rows, cells.baseline, cell_noise), cell_noise, cells.baseline)
 
-        def mean_by_cell(values: Array) -> Array:
-            return np.add.reduceat(values, starts, axis=-1) / sizes
 
-        rows = mean_by_cell(np.atleast_2d(self.corrected(counts))[:, inside])
-        cell_noise = np.sqrt(mean_by_cell(self.corrected(noise)[inside] ** 2) / sizes)
-        position = np.interp(mean_by_cell(shift), span_cm1, (-1, 1))
+class _Cells:
+    """The pixels of a span in groups of one width, and the smooth shapes over those groups."""
+
+    def __init__(
+        self, calibrated: Calibrated, span_cm1: tuple[float, float], cell_cm1: float
+    ) -> None:
+        shift = calibrated.shift_cm1
+        self._inside = slice(*np.searchsorted(shift, span_cm1))
+        _, self._starts, self.sizes = np.unique(
+            shift[self._inside] // cell_cm1, return_index=True, return_counts=True
+        )
+        position = np.interp(self.mean(shift), span_cm1, (-1, 1))
         order = max(round((span_cm1[1] - span_cm1[0]) / _CM1_PER_BASELINE_TERM), 3)
-        baseline = legvander(position, order).T.astype(np.float64)
-        return Bands(remainder(rows, baseline, cell_noise), cell_noise, baseline)
+        self.baseline = legvander(position, order).T.astype(np.float64)
+
+    def mean(self, values: Array) -> Array:
+        return np.add.reduceat(values[..., self._inside], self._starts, axis=-1) / self.sizes
+
+
+_cells = lru_cache(maxsize=16)(_Cells)
 
 
 def supported_response(fit: RamanCalibration) -> Array:

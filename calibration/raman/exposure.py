@@ -1,7 +1,8 @@
 """Automatic exposure. It sees counts and noise, and never a score."""
 
+import math
+from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import takewhile
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ..gates import require_fresh, require_whole
 from ..technique import Probe
 from .calibrated import Calibrated
 from .settings import LEAST_FRAMES, RamanRecipe, RamanSettings
-from .site import Site
+from .site import Site, site_of
 from .spikes import running_median
 
 _SCOUT_S = 0.04
@@ -38,11 +39,11 @@ class _Visit:
         self._taken.append(self._probe.expose(exposure))
         require_whole(self._taken)
         require_fresh(self._taken)
-        return Site(self._taken[-1], self._calibrated, self._bands_cm1)
+        return site_of(self._taken[-1], self._calibrated, self._bands_cm1)
 
     def ending_by(self, ladder: list[RamanExposure], limit_s: float) -> list[RamanExposure]:
         left_s = limit_s - self._spent_s
-        return list(takewhile(lambda e: self._probe.estimate(e).duration_s <= left_s, ladder))
+        return ladder[: bisect_right(ladder, left_s, key=self._duration_s)]
 
     def has_time(self, exposure: RamanExposure, recipe: RamanRecipe) -> bool:
         """Waiting cures a spent dose, but a site too weak for the time is low signal."""
@@ -54,6 +55,9 @@ class _Visit:
             and self._lit_s + estimate.light_s <= recipe.longest_light_s
             and (self._probe.allows(exposure) or self._probe.allows(unlit))
         )
+
+    def _duration_s(self, exposure: RamanExposure) -> float:
+        return self._probe.estimate(exposure).duration_s
 
 
 class Exposer:
@@ -175,7 +179,7 @@ class Exposer:
         shorter = []
         if not recipe.integration_s:
             rungs = np.geomspace(min(self.within(_SCOUT_S), longest_s), longest_s, 40)
-            shorter = sorted({self.within(seconds) for seconds in rungs} - {longest_s})
+            shorter = sorted({self.within(seconds) for seconds in rungs.tolist()} - {longest_s})
         for seconds in shorter:
             yield RamanExposure(
                 integration_s=seconds, power_mw=power_mw, frames=least, dark_frames=1
@@ -197,7 +201,7 @@ def _first_reaching(ladder: list[RamanExposure], look: Site, snr: float) -> Rama
     def merit(exposure: RamanExposure) -> float:
         energy = exposure.integration_s * exposure.power_mw
         dark = detector.read_noise**2 + detector.gain * dark_per_s * exposure.integration_s
-        return energy / np.sqrt((dark + detector.gain * light * energy) / exposure.frames + dark)
+        return energy / math.sqrt((dark + detector.gain * light * energy) / exposure.frames + dark)
 
     needed = merit(seen) * snr / look.bands.snr
     return next((exposure for exposure in ladder if merit(exposure) >= needed), None)

@@ -1,6 +1,6 @@
 """One exposure, cleaned and measured but not yet judged."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -64,6 +64,12 @@ class Site(Cleaned):
     def level(self, counts: Array) -> Array:
         """The mean counts over the pixels in use."""
         return counts[..., self.calibrated.pixels].mean(axis=-1)
+
+
+@lru_cache(maxsize=8)
+def site_of(frames: Frames, calibrated: Calibrated, bands_cm1: tuple[float, float]) -> Site:
+    """Exposing and judging look at the same frames, which are cleaned only once."""
+    return Site(frames, calibrated, bands_cm1)
 
 
 def _without_tall_spikes(row: Array, noise: Array) -> Array:

@@ -14,7 +14,7 @@ from .calibrated import Calibrated, opened
 from .exposure import Exposer
 from .gating import judge
 from .settings import LEAST_FRAMES, RamanSettings
-from .site import Site
+from .site import site_of
 
 _PREVIEW_S = 0.1
 
@@ -73,7 +73,7 @@ class RamanTechnique(Technique[RamanSettings]):
                 Reason.SHORT_FRAME,
                 f"A site needs a dark frame and {LEAST_FRAMES} lit ones. Repeat the measurement.",
             )
-        *earlier, site = (Site(frames, calibrated, self.settings.bands_cm1) for frames in taken)
+        *earlier, site = (site_of(frames, calibrated, self.settings.bands_cm1) for frames in taken)
         drift_cm1 = judge(earlier, site, self.settings)
         meta = {
             "snr": site.bands.snr,

@@ -22,8 +22,9 @@ def profile(
 ) -> NDArray[np.float64]:
     """The sum of pseudo-Voigt bands; `lorentzian` is the share of each that has long wings."""
     centres, widths, heights = np.array(list(bands), dtype=float).reshape(-1, 3).T
-    squared = (2 * (x_cm1[..., None] - centres) / widths) ** 2
-    return (lorentzian / (1 + squared) + (1 - lorentzian) * np.exp2(-squared)) @ heights
+    squared = ((x_cm1 - centres[:, None]) * (2 / widths[:, None])) ** 2
+    gaussians = np.exp2(-np.minimum(squared, 100))  # an underflow costs many times as much
+    return lorentzian * heights @ (1 / (1 + squared)) + (1 - lorentzian) * heights @ gaussians
 
 
 def generator(topic: str, *numbers: int) -> np.random.Generator:

@@ -1,5 +1,7 @@
 """The air, fibre, sources and detector of the infrared rigs. Every size here is assumed."""
 
+import math
+from bisect import bisect_left
 from functools import cache
 
 import numpy as np
@@ -28,6 +30,7 @@ _CO2_BANDS = [(2361, 20, 0.3), (2338, 26, 0.22), (3715, 30, 0.004), (3612, 30, 0
 _VAPOUR_AU = 0.12
 
 TUNERS_CM1 = ((780.0, 1021.0), (1021.0, 1291.0), (1291.0, 1561.0), (1561.0, 1880.0))
+_HANDOVERS_CM1 = [high for _, high in TUNERS_CM1[:-1]]
 _MODE_SPACING_CM1 = 0.43
 
 
@@ -62,7 +65,7 @@ def qcl_output(wavenumber_cm1: float) -> tuple[float, float]:
     Each tuner is strongest in the middle of its range. Within it the light hops from one cavity
     mode to the next, which makes a small sawtooth in both.
     """
-    tuner = sum(wavenumber_cm1 > high for _, high in TUNERS_CM1[:-1])
+    tuner = bisect_left(_HANDOVERS_CM1, wavenumber_cm1)
     low, high = TUNERS_CM1[tuner]
     across = (2 * wavenumber_cm1 - low - high) / (high - low)
     tooth = wavenumber_cm1 / _MODE_SPACING_CM1 % 1 - 0.5
@@ -72,9 +75,9 @@ def qcl_output(wavenumber_cm1: float) -> tuple[float, float]:
 
 def detector_gain(warmth: float) -> float:
     """A cooled detector's response, from 0 (cold) to 1 (out of liquid nitrogen)."""
-    return float(np.exp(-2.5 * warmth))
+    return math.exp(-2.5 * warmth)
 
 
 def detector_noise(warmth: float, ambient_light: float) -> float:
     """Relative to a cold, shielded detector. A lamp is not modulated, so it adds only noise."""
-    return float(np.hypot(1 + 4 * warmth, 25 * ambient_light))
+    return math.hypot(1 + 4 * warmth, 25 * ambient_light)

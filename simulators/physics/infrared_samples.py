@@ -11,7 +11,8 @@ from .bands import profile, variation
 
 Array = NDArray[np.float64]
 
-X_CM1 = np.arange(720.0, 4080.0, 0.25)
+FIRST_CM1, STEP_CM1 = 720.0, 0.25
+X_CM1 = np.arange(FIRST_CM1, 4080.0, STEP_CM1)
 """The true wavenumbers on which everything is computed, finer than any line."""
 
 STANDARDS = ("air", "unwiped", "polystyrene")
@@ -117,13 +118,13 @@ def _tissue(tissue: Tissue) -> Array:
     heights[: counts[0]] = 1  # water is water
     parts = np.split(heights * np.repeat(amounts, counts), np.cumsum(counts)[:-1])
     total = np.sum([part @ bands for part, bands in zip(parts, shapes, strict=True)], axis=0)
-    covers = (
-        (tissue.char, _substance("char") + 0.3 * _substance("protein")),
-        (tissue.blood, 0.78 * _substance("water") + _substance("haemoglobin")),
-        (tissue.dye, 0.3 * _substance("water") + _substance("ink")),
-    )
-    for share, cover in covers:
-        total = (1 - share) * total + share * cover
+    for share, cover, beside, amount in (
+        (tissue.char, "char", "protein", 0.3),
+        (tissue.blood, "haemoglobin", "water", 0.78),
+        (tissue.dye, "ink", "water", 0.3),
+    ):
+        if share:
+            total = (1 - share) * total + share * (_substance(cover) + amount * _substance(beside))
     return total
 
 
@@ -144,4 +145,4 @@ def transmittance(tip: Tip) -> Array:
         absorbance = _substance(sample) if sample == "polystyrene" else np.zeros_like(X_CM1)
     if residue is not None:
         absorbance = (1 - _RESIDUE_SHARE) * absorbance + _RESIDUE_SHARE * _tissue(residue)
-    return 10 ** -(absorbance * _RELATIVE_DEPTH)
+    return np.exp(-np.log(10) * absorbance * _RELATIVE_DEPTH)

@@ -100,7 +100,7 @@ class RamanOptics:
     @staticmethod
     def _blur(spectrum: Array | float) -> Array:
         kernel = _slit(np.arange(-8.0, 9))
-        padded = np.pad(np.broadcast_to(spectrum, _PIXEL.shape), 8, mode="edge")
+        padded = np.take(spectrum, np.arange(-8, _PIXEL.size + 8), mode="clip")
         return np.convolve(padded, kernel / kernel.sum(), mode="valid")
 
     def _lines(self, lamp: str) -> Array:

@@ -129,16 +129,16 @@ def tissue_light(tissue: Tissue, shift_cm1: Array, wavelength_nm: Array) -> Ligh
     fluorescence = _FLUORESCENCE_PER_MJ * glow * _hump(shift_cm1, 450 * peak, 2500 * reach)
     # A film of blood or char hides the tissue below it, and shows its own spectrum instead.
     through_blood, through_char = np.exp(-4 * tissue.blood), np.exp(-5 * tissue.char)
-    blood = 130 * profile(shift_cm1, _BLOOD) + 1200 * _hump(shift_cm1, 300, 2800)
-    char = 900 * profile(shift_cm1, _CARBON) + 5000 * _hump(shift_cm1, 1300, 3000)
-    dye = 120_000 * tissue.dye * _hump(wavelength_nm, 822, 55)  # indocyanine green
+    covers = 0.0
+    if tissue.blood or tissue.char or tissue.dye:
+        blood = 130 * profile(shift_cm1, _BLOOD) + 1200 * _hump(shift_cm1, 300, 2800)
+        char = 900 * profile(shift_cm1, _CARBON) + 5000 * _hump(shift_cm1, 1300, 3000)
+        dye = 120_000 * tissue.dye * _hump(wavelength_nm, 822, 55)  # indocyanine green
+        covers = (1 - through_blood) * blood + through_blood * (1 - through_char) * char + dye
     contact = coupling * (1 - tissue.air_gap) ** 2
     seen = contact * through_blood * through_char
-    covers = (1 - through_blood) * blood + through_blood * (1 - through_char) * char + dye
-
-    tracker = 0.5 * _hump(wavelength_nm, 850, 30)  # a navigation camera's infrared diodes
     return Light(
-        tissue.ambient_light * 250_000 * (_halogen_photons(wavelength_nm) + tracker),
+        tissue.ambient_light and tissue.ambient_light * _theatre_light(wavelength_nm),
         _fibre(shift_cm1) + seen * (raman + 0.55 * fluorescence) + contact * covers,
         seen * 0.45 * fluorescence,
     )
@@ -146,6 +146,11 @@ def tissue_light(tissue: Tissue, shift_cm1: Array, wavelength_nm: Array) -> Ligh
 
 def _fibre(shift_cm1: Array) -> Array:
     return 6 * profile(shift_cm1, _SILICA)
+
+
+def _theatre_light(wavelength_nm: Array) -> Array:
+    tracker = 0.5 * _hump(wavelength_nm, 850, 30)  # a navigation camera's infrared diodes
+    return 250_000 * (_halogen_photons(wavelength_nm) + tracker)
 
 
 def _halogen_photons(wavelength_nm: Array) -> Array:
