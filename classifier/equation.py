@@ -55,8 +55,8 @@ class Equation:
     def of(cls, model: Model) -> Self:
         if not isinstance(model.scorer, LinearScorer):
             raise InputError(
-                f"A {model.method} model is not one linear equation. Train with --method "
-                "linear-svm or pca-lda to export one."
+                f"The method {model.method} does not give one linear equation. Train with "
+                "--method linear-svm or pca-lda to export one."
             )
         return cls(model.modality, model.x, model.steps, model.scorer, model.provenance.simulated)
 

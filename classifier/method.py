@@ -26,7 +26,7 @@ METHODS = {
 
 
 class Estimator(Protocol):
-    """A scikit-learn classifier that can leave a scorer behind."""
+    """Learns from prepared spectra, and leaves a scorer behind."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
         """Training passes `y` as 1 for tumour and 0 for the rest, and a patient number per row.
@@ -35,9 +35,7 @@ class Estimator(Protocol):
         """
         ...
 
-    def export(self) -> Scorer:
-        """Gives the same numbers as `decision_function`."""
-        ...
+    def export(self) -> Scorer: ...
 
 
 @dataclass(frozen=True)

@@ -94,10 +94,14 @@ def _ridge(design: NDArray, sign: NDArray, weights: NDArray) -> tuple[NDArray, N
     weights = weights / (2 * np.bincount(tumour, weights)[tumour])
     centre = weights @ design
     scaled = (design - centre) * np.sqrt(weights)[:, None]
-    values, vectors = np.linalg.eigh(scaled.T @ scaled)
-    beta = vectors @ (
-        ((weights * sign) @ design @ vectors)[:, None] / (values[:, None] + PENALTIES)
-    )
+    gram, target = scaled.T @ scaled, (weights * sign) @ design
+    beta = np.zeros((target.size, PENALTIES.size))
+    # Six factorisations cost far less than one set of eigenvectors.
+    for column, penalty in enumerate(PENALTIES if target.size else ()):
+        system = gram.copy()
+        system.flat[:: target.size + 1] += penalty
+        factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+        beta[:, column] = cho_solve(factor, target, check_finite=False)
     return beta, -centre @ beta
 
 

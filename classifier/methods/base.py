@@ -1,59 +1,35 @@
-"""What every estimator shares: scikit-learn's conventions, class weights and inner folds."""
+"""What every method shares: the way to fit it, class weights and inner folds."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from ...spectra import InputError
+from .. import metrics
 from ..folds import patient_folds, splits
 from ..scorer import Scorer
 
 
-class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """Fits a `Scorer`. As in scikit-learn, scores rise for the class that sorts last."""
+class BinaryClassifier(ABC):
+    """Fits a `Scorer` to finite features."""
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
-        """`groups` names each row's patient, whom tuning keeps whole; by default, one per row."""
-        features, labels = validate_data(self, X, y, dtype=np.float64, order="C")
-        check_classification_targets(labels)
-        self.classes_, codes = np.unique(labels, return_inverse=True)
-        if len(self.classes_) == 1:
+        """`y` is 1 for tumour. `groups` names each row's patient, whom tuning keeps whole."""
+        is_tumour = np.asarray(y, dtype=bool)
+        if is_tumour.all() or not is_tumour.any():
             raise InputError("The labels hold only one class. Give spectra of both.")
-        if len(self.classes_) > 2:
-            raise InputError("Only binary classification is supported. Merge the labels into two.")
-        ids = np.arange(codes.size) if groups is None else np.asarray(groups)
-        check_consistent_length(codes, ids)
+        ids = np.arange(is_tumour.size) if groups is None else np.asarray(groups)
         patients = np.unique(ids, return_inverse=True)[1]
-        self.scorer_ = self._fit(np.asarray(features), codes == 1, patients)
+        self.scorer_ = self._fit(np.ascontiguousarray(X, np.float64), is_tumour, patients)
         return self
 
     @abstractmethod
     def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> Scorer: ...
 
-    def decision_function(self, X: Any) -> NDArray:
-        scorer = self.export()
-        return scorer(np.asarray(validate_data(self, X, dtype=np.float64, reset=False)))
-
-    def predict(self, X: Any) -> NDArray:
-        positive = self.decision_function(X) > 0
-        return self.classes_[positive.astype(int)]
-
     def export(self) -> Scorer:
-        check_is_fitted(self, "scorer_")
         return self.scorer_
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        assert tags.classifier_tags is not None
-        tags.classifier_tags.multi_class = False
-        return tags
 
 
 def class_weights(is_tumour: NDArray) -> NDArray[np.float64]:
@@ -86,11 +62,9 @@ def merit(scores: NDArray, is_tumour: NDArray) -> NDArray[np.float64]:
     """
     scored = np.isfinite(scores).all(axis=tuple(range(scores.ndim - 1)))
     scores, tumour = scores[..., scored], is_tumour[scored]
-    positives, negatives = tumour.sum(), (~tumour).sum()
-    if not (positives and negatives):
+    if tumour.all() or not tumour.any():
         return np.full(scores.shape[:-1], 0.5)
-    ranks = rankdata(scores, axis=-1)[..., tumour].mean(axis=-1)
-    auc = (ranks - (positives + 1) / 2) / negatives
+    auc = np.apply_along_axis(metrics.auc, -1, scores, tumour)
     accuracy = ((scores > 0) == tumour) @ class_weights(tumour) / tumour.size
     # Where several settings make no error, the one that parts the classes most cleanly wins.
     gap = scores[..., tumour].mean(axis=-1) - scores[..., ~tumour].mean(axis=-1)

@@ -12,11 +12,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from ...spectra.errors import InputError, MargentError
+from ...spectra.preprocessing.kernels import kernel
 from ...spectra.progress import Progress, no_progress
 from ..scorer import LinearScorer
 
@@ -182,11 +182,7 @@ def _best_length(along: float, norm: float, slack: NDArray, gain: NDArray, cost:
     return length
 
 
-# Sums may be reordered, which lets them vectorise; NaN keeps its meaning.
-_kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-
-
-@_kernel
+@kernel
 def _moments(rows: NDArray, index: NDArray, share: NDArray, origin: NDArray) -> tuple:
     first, second = np.zeros(origin.size), np.zeros(origin.size)
     for i in range(index.size):
@@ -198,7 +194,7 @@ def _moments(rows: NDArray, index: NDArray, share: NDArray, origin: NDArray) -> 
     return first, second
 
 
-@_kernel
+@kernel
 def _project(rows: NDArray, index: NDArray, mean: NDArray, slope: NDArray, bias: float) -> NDArray:
     values = np.empty(index.size)
     for i in range(index.size):
@@ -209,7 +205,7 @@ def _project(rows: NDArray, index: NDArray, mean: NDArray, slope: NDArray, bias:
     return values
 
 
-@_kernel
+@kernel
 def _pull(
     rows: NDArray,
     index: NDArray,
@@ -232,7 +228,7 @@ def _pull(
     return total
 
 
-@_kernel
+@kernel
 def _gather(
     rows: NDArray, index: NDArray, mean: NDArray, scale: NDArray, root: NDArray, out: NDArray
 ) -> None:

@@ -18,14 +18,24 @@ def solve(kernel: NDArray, sign: NDArray, upper: NDArray, alpha: NDArray) -> flo
     `sign` is 1.0 or -1.0 per row. A row whose `upper` is 0 is left out. The decision value of
     row i is then kernel[i] @ (alpha * sign) + bias.
     """
-    count = sign.size
-    _make_feasible(sign, upper, alpha)
-    signed = alpha * sign
-    floor, ceiling = np.minimum(sign * upper, 0), np.maximum(sign * upper, 0)
-    diagonal, error = np.diag(kernel), sign.copy()
-    for i in np.flatnonzero(signed):
-        for t in range(count):
-            error[t] -= signed[i] * kernel[i, t]
+    # Plain loops throughout: array expressions take numba seconds to compile on the first run.
+    count, excess = sign.size, 0.0
+    for t in range(count):
+        alpha[t] = min(alpha[t], upper[t])
+        excess += sign[t] * alpha[t]
+    signed, floor, ceiling = np.empty(count), np.empty(count), np.empty(count)
+    diagonal, error = np.empty(count), np.empty(count)
+    for t in range(count):
+        if sign[t] * excess > 0:  # take from the heavier class until both sums agree
+            taken = min(alpha[t], abs(excess))
+            alpha[t] -= taken
+            excess -= sign[t] * taken
+        signed[t], diagonal[t], error[t] = alpha[t] * sign[t], kernel[t, t], sign[t]
+        floor[t], ceiling[t] = min(sign[t] * upper[t], 0.0), max(sign[t] * upper[t], 0.0)
+    for i in range(count):
+        if signed[i]:
+            for t in range(count):
+                error[t] -= signed[i] * kernel[i, t]
     highest = lowest = 0.0
     for _ in range(max(10_000_000, 100 * count)):
         i, highest = 0, -np.inf
@@ -50,19 +60,6 @@ def solve(kernel: NDArray, sign: NDArray, upper: NDArray, alpha: NDArray) -> flo
         signed[j] = floor[j] if move == room_j else signed[j] - move
         for t in range(count):
             error[t] -= move * (kernel[i, t] - kernel[j, t])
-    alpha[:] = np.abs(signed)
+    for t in range(count):
+        alpha[t] = abs(signed[t])
     return (highest + lowest) / 2
-
-
-@njit(cache=True, nogil=True)
-def _make_feasible(sign: NDArray, upper: NDArray, alpha: NDArray) -> None:
-    """Clip to the bounds, then take from the heavier class until both sums agree."""
-    excess = 0.0
-    for t in range(sign.size):
-        alpha[t] = min(alpha[t], upper[t])
-        excess += sign[t] * alpha[t]
-    for t in range(sign.size):
-        if sign[t] * excess > 0:
-            taken = min(alpha[t], abs(excess))
-            alpha[t] -= taken
-            excess -= sign[t] * taken
