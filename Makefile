@@ -4,6 +4,11 @@ TESTS ?= tests
 WORKERS ?= 4
 BIN := .venv/bin
 
+# uv installs several times as fast as pip. Unlike pip, it takes a mirror from UV_DEFAULT_INDEX.
+INSTALL = $(BIN)/uv pip install -q --compile-bytecode --python $(BIN)/python $(PINS)
+# Without cached bytecode, each of the many processes would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench pins
 
 demo: .venv/.base
@@ -22,21 +27,21 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py
 
 # Writes constraints.txt again, from the newest versions that fit pyproject.toml.
-pins:
-	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/pip install -q -e ".[test,lint]"
-	build/pins/bin/pip freeze --exclude-editable > constraints.txt
+pins: | $(BIN)/uv
+	$(BIN)/uv pip compile -q pyproject.toml --extra test --extra lint --python-version 3.11 \
+		--no-header --no-annotate --upgrade -o constraints.txt
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q uv
 
 # The pins were made on Python 3.11. Other versions take the newest releases that fit.
 PINS = $(shell $(BIN)/python -c "import sys; print('-c constraints.txt' * (sys.version_info[:2] == (3, 11)))")
 
-.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q --no-compile $(PINS) -e .
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) -e .
 	touch $@
 
-.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install -q --no-compile $(PINS) -e ".[$*]"
+.venv/.%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) -e ".[$*]"
 	touch $@ .venv/.base

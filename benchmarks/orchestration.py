@@ -1,34 +1,24 @@
-"""What the service costs: per measurement, at start-up, and on top of each rig's own time.
-
-Peers: pip install bluesky ophyd ramanspy. The `rigs` part runs in real time, the three rigs at
-once, and takes about 6 s a site.
-"""
+"""What the service costs for each measurement and at start-up. `make bench` installs the peers."""
 
 import argparse
 import multiprocessing
 import os
-import random
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from statistics import median
 
 import numpy as np
-from harness import MARGENT, Served, emulated, scratch_folder, train_model
-from raman_rig import needed_s
+from harness import MARGENT, Served, scratch_folder, train_model
 
 from margent.acquisition.gatekeeper import gatekeeping
 from margent.acquisition.scorer import Scorer
 from margent.protocol import Client
-from margent.protocol.commands import GetSpectrum
 from margent.simulators import cohort, simulate
-from margent.simulators.service import unseen_sites
 from margent.spectra import write_table
 
 ROUNDS, PER_ROUND = 10, 100
-RIGS = ("raman", "ftir", "qcl")
 
 
 def timed_ms(work, times=1):
@@ -133,57 +123,15 @@ def commands(folder, model):
             print(f"margent {name:9}{took_ms:9.0f}{(sum(os.times()[2:4]) - cpu_s) / 0.009:8.0f}")
 
 
-def need_s(bench, exposure):
-    """The Raman rig's estimate allows for the computer. The others state the devices' times."""
-    if exposure.kind == "raman":
-        return needed_s(exposure)
-    return bench.in_process().estimate(exposure).duration_s
-
-
-def time_sites(rig, sites):
-    """For each site, the client's wait and what its exposures need, in seconds."""
-    rng, rows = random.Random(0), []
-    with scratch_folder() as folder:
-        model = train_model(rig, folder / "model")
-        with (
-            emulated(rig, folder, "--model", model) as (bench, served),
-            Client(served.data_dir) as client,
-        ):
-            client.arm()
-            for _, tissue in zip(range(sites), unseen_sites(), strict=False):
-                bench.place("air")
-                bench.place(tissue)
-                # Past the first health poll, so that some sites arrive during one.
-                time.sleep(rng.uniform(1, 3))
-                began_s = time.perf_counter()
-                made = client.measure()
-                took_s = time.perf_counter() - began_s
-                if made.score is not None:
-                    query = GetSpectrum(measurement=made.id)
-                    exposures = client.request(query).body.exposures
-                    rows.append((took_s, sum(need_s(bench, each) for each in exposures)))
-    return np.array(rows)
-
-
-def rigs(sites):
-    print("\nrig    sites scored  needed s  added: median  99th percentile")
-    with ProcessPoolExecutor(len(RIGS), multiprocessing.get_context("spawn")) as pool:
-        for rig, rows in zip(RIGS, pool.map(time_sites, RIGS, [sites] * len(RIGS)), strict=True):
-            usual, worst = np.percentile(rows[:, 0] / rows[:, 1] - 1, [50, 99])
-            scored = f"{len(rows)} of {sites}"
-            print(f"{rig:7}{scored:>12}{np.median(rows[:, 1]):10.2f}{usual:15.1%}{worst:17.1%}")
-
-
 def main():
-    quick = {part.__name__: part for part in (measurement, worker, commands)}
+    parts = {part.__name__: part for part in (measurement, worker, commands)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*quick, "rigs"], default=[*quick, "rigs"])
-    parser.add_argument("--sites", type=int, default=200, help="on each rig")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     with scratch_folder() as folder:
         model = train_model("raman", folder / "model")
         for name in options.only:
-            rigs(options.sites) if name == "rigs" else quick[name](folder, model)
+            parts[name](folder, model)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -22,6 +23,13 @@ ROOT = Path(__file__).parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+# Imports make many objects and no garbage. Sweeping them is slow, and stalls simulated devices.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -90,6 +98,16 @@ class Command:
             return None
 
 
+class InProcessCommand(Command):
+    """The same commands without a new interpreter, whose imports are most of a short command."""
+
+    def run(self, *arguments):
+        done = CliRunner().invoke(
+            command_line, [*map(str, arguments)], env=self.env, catch_exceptions=False
+        )
+        return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+
 def wait_until(condition, seconds=30):
     give_up = time.monotonic() + seconds
     while not (result := condition()):
@@ -116,14 +134,14 @@ def examples():
 
 
 @pytest.fixture
-def follow(margent, tmp_path, monkeypatch):
+def follow(margent_here, tmp_path, monkeypatch):
     """Runs a docs page's examples in `tmp_path`, in this process, and returns what each printed.
 
     They are the `margent` lines of its sh blocks, and its python blocks, which share their names.
     `skip` is a pattern for those to leave out, and `fill` maps the page's stand-ins to values.
     """
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MARGENT_DATA_DIR", str(margent.data_dir))
+    monkeypatch.setenv("MARGENT_DATA_DIR", str(margent_here.data_dir))
 
     def run_page(page, *, skip="$^", fill=None):
         text, names, printed = (ROOT / "docs" / page).read_text(encoding="utf-8"), {}, []
@@ -135,9 +153,8 @@ def follow(margent, tmp_path, monkeypatch):
                 for stand_in, value in (fill or {}).items():
                     example = example.replace(stand_in, value() if callable(value) else value)
                 if language == "sh":
-                    arguments = shlex.split(example, comments=True)[1:]
-                    done = CliRunner().invoke(command_line, arguments, catch_exceptions=False)
-                    assert done.exit_code == 0, f"{example}\n{done.output}"
+                    done = margent_here.run(*shlex.split(example, comments=True)[1:])
+                    assert done.returncode == 0, f"{example}\n{done.stderr}"
                     printed.append(done.stdout)
                 else:
                     with redirect_stdout(StringIO()) as output:
@@ -172,3 +189,8 @@ def simulated_model(tmp_path_factory):
 @pytest.fixture
 def margent(tmp_path):
     return Command(tmp_path / "data")
+
+
+@pytest.fixture
+def margent_here(margent):
+    return InProcessCommand(margent.data_dir)

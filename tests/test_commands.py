@@ -90,23 +90,23 @@ def test_each_method_runs_live_through_the_worker(simulated_rig, tmp_path):
         (("[technique]", "[technique]\nlamp = 'candle'"), "technique.lamp"),
     ],
 )
-def test_bad_settings_are_refused_by_name(margent, tmp_path, change, named):
+def test_bad_settings_are_refused_by_name(margent_here, tmp_path, change, named):
     with open_bench("raman") as bench:
         Settings(rig=bench.settings).save(config := tmp_path / "rig.toml")
         config.write_text(config.read_text().replace(*change, 1))
-        assert named in margent.refusal("serve", "--config", config)
+        assert named in margent_here.refusal("serve", "--config", config)
         assert not bench.emissions() and not bench.source_on
 
 
 @pytest.mark.parametrize(
     ("rig", "device"), [("raman", "detector"), ("ftir", "opus"), ("qcl", "lock-in")]
 )
-def test_doctor_names_the_failing_device_and_never_emits(margent, tmp_path, rig, device):
+def test_doctor_names_the_failing_device_and_never_emits(margent_here, tmp_path, rig, device):
     with open_bench(rig) as bench:
         Settings(rig=bench.settings).save(config := tmp_path / "rig.toml")
-        assert margent.json("doctor", "--config", config)["ok"]
+        assert margent_here.json("doctor", "--config", config)["ok"]
         bench.inject(device, Fault.UNPLUG)
-        done = margent.run("doctor", "--config", config, "--json")
+        done = margent_here.run("doctor", "--config", config, "--json")
         failed = [check for check in json.loads(done.stdout)["checks"] if not check["ok"]]
         assert done.returncode == 1
         assert [check["reason"] for check in failed] == ["device-unreachable"]

@@ -4,9 +4,14 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import click
 import pytest
+
+from margent.acquisition.settings import ServiceSettings
+from margent.cli.main import margent as command_line
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,6 +59,25 @@ def test_every_link_leads_somewhere():
     assert not broken
 
 
+def test_every_command_and_option_that_a_page_names_exists():
+    context, unknown = click.Context(command_line), []
+    for page in PAGES:
+        text = page.read_text("utf-8").replace("\\\n", "")
+        spans = re.findall(r"`margent ([^`]*)`", text)
+        for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
+            spans += re.findall(r"\bmargent ([^&#\n]*)", block)
+        for span in spans:
+            command, words = command_line, span.split()
+            while isinstance(command, click.Group) and words and words[0][0].isalpha():
+                command = command.get_command(context, words.pop(0))
+            known = command and {
+                o for p in command.get_params(context) for o in p.opts + p.secondary_opts
+            }
+            if not known or set(re.findall(r"(?<!\S)--[\w-]+", span)) - known:
+                unknown.append((page.name, span))
+    assert not unknown
+
+
 def test_every_hazard_names_tests_that_exist():
     table = (ROOT / "docs" / "hazards.md").read_text(encoding="utf-8")
     rows = dict(re.findall(r"^\| ([A-Z]\d+) \|(.*)", table, re.M))
@@ -72,6 +96,16 @@ def test_every_hazard_names_tests_that_exist():
 @pytest.mark.parametrize(("name", "last"), [("score.py", "tumour"), ("client.py", "streamed True")])
 def test_the_python_examples_run(examples, tmp_path, name, last):
     assert run_example(examples("python.md"), tmp_path, name).rstrip().endswith(last)
+
+
+def test_the_operators_commands_and_settings_work(follow, simulated_rig, margent_here):
+    rig = simulated_rig(data_dir=margent_here.data_dir, in_process=True)
+    made = rig.measure()
+    *_, replayed = follow("daemon.md", skip="margent (doctor|serve)", fill={"[ID...]": made.id})
+    assert "1 the same" in replayed
+    [remote] = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/daemon.md").read_text("utf-8"), re.S)
+    service = ServiceSettings.model_validate(tomllib.loads(remote)["service"])
+    assert service.command_port and service.event_port
 
 
 def test_the_first_run_works_as_typed(tmp_path):

@@ -11,15 +11,15 @@ STORED = sorted((Path(__file__).parent / "stored").glob("*.backup.xz"))
 
 
 @pytest.mark.parametrize("packed", STORED, ids=lambda path: path.name)
-def test_a_stored_journal_opens_whole_and_replays(margent, tmp_path, packed):
+def test_a_stored_journal_opens_whole_and_replays(margent_here, tmp_path, packed):
     (backup := tmp_path / "backup").write_bytes(lzma.decompress(packed.read_bytes()))
-    margent.json("restore", backup)
-    replayed = margent.json("replay")
+    margent_here.json("restore", backup)
+    replayed = margent_here.json("replay")
     assert (replayed["same"], replayed["different"]) == (2, 0)
-    case = margent.json("case", "show", "007")
+    case = margent_here.json("case", "show", "007")
     first, second = case["measurements"]
     assert (first["label"]["meaning"], second["notes"]) == ("non-tumour", ["A note (tech)"])
     assert len(case["corrections"]) == 1
-    assert [model["state"] for model in margent.json("model", "list")["models"]] == ["active"]
-    with Archive.open(margent.data_dir) as archive:
+    assert [model["state"] for model in margent_here.json("model", "list")["models"]] == ["active"]
+    with Archive.open(margent_here.data_dir) as archive:
         assert set(first["calibrations"].values()) <= {each.id for each in archive.calibrations()}

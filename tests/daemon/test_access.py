@@ -66,7 +66,9 @@ def test_keys_are_for_the_owner_only(replaying):
 
 
 @pytest.mark.parametrize("control", [False, True])
-def test_a_granted_client_only_reads_unless_given_control(replaying, margent, tmp_path, control):
+def test_a_granted_client_only_reads_unless_given_control(
+    replaying, margent_here, tmp_path, control
+):
     first, _ = replaying()
     found = Connection.load(first.connection_file)
     first.close()
@@ -78,7 +80,7 @@ def test_a_granted_client_only_reads_unless_given_control(replaying, margent, tm
     with open_bench("ftir") as bench:
         Settings(rig=bench.settings, service=ports).save(config)
     options = ["--config", config, "--host", "127.0.0.1", "--out", remote, *["--control"] * control]
-    lines = margent.run("grant", "screen", *options).stdout.partition("\n\n")[2]
+    lines = margent_here.run("grant", "screen", *options).stdout.partition("\n\n")[2]
     config.write_text(config.read_text().replace("clients = []", "") + lines)
     _, owner = replaying(**dict(Settings.load(config).service))
 

@@ -29,7 +29,7 @@ NEGATIVE = Verdict(outcome=Outcome.NON_TUMOUR, score=-3)
 
 @pytest.fixture
 def always_negative(monkeypatch):
-    monkeypatch.setattr("margent.acquisition.loop.MeasurementLoop._score", lambda *_: NEGATIVE)
+    monkeypatch.setattr("margent.acquisition.loop.MeasurementLoop._await", lambda *_: NEGATIVE)
 
 
 def stall(monkeypatch, rig, times):

@@ -11,7 +11,7 @@ from margent.simulators import Tissue
 
 @pytest.mark.parametrize("name", ["raman", "ftir", "qcl"])
 def test_every_decision_replays_from_a_backup_taken_while_running(
-    simulated_rig, simulated_model, margent, tmp_path, name
+    simulated_rig, simulated_model, margent_here, tmp_path, name
 ):
     rig = simulated_rig(name, in_process=True, model=simulated_model(name))
     made = [rig.measure() for _ in range(4)]
@@ -20,10 +20,10 @@ def test_every_decision_replays_from_a_backup_taken_while_running(
         rig.client.run_procedure(state.kind)
     made += [rig.measure(Tissue(site=1, tumour_fraction=1)), rig.measure(Tissue(air_gap=1))]
     assert made[0].calibrations != made[-1].calibrations
-    chain = margent.json("backup", backup := tmp_path / "b", "--data-dir", rig.data_dir)
-    assert margent.json("restore", backup) == chain
+    chain = margent_here.json("backup", backup := tmp_path / "b", "--data-dir", rig.data_dir)
+    assert margent_here.json("restore", backup) == chain
 
-    replayed = margent.json("replay")
+    replayed = margent_here.json("replay")
     assert replayed["different"] == 0 and replayed["same"] >= 5
     assert [(r["outcome"], r["score"]) for r in replayed["results"]] == [
         (m.outcome, pytest.approx(m.score, abs=1e-9)) for m in made
