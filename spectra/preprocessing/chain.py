@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from ..errors import InputError
-from . import kernels
 from .base import Array, Operation
 from .corrections import Baseline, Bridge, Despike, ModPoly, RubberBand, Smooth
 from .scaling import AmideRatio, Snv, VectorNorm
@@ -53,7 +52,10 @@ class Chain:
     """A spectrum that is not finite, is flat, or that a step cannot treat, comes out as all NaN."""
 
     def __init__(self, steps: Iterable[Step], x: ArrayLike) -> None:
+        from . import kernels
+
         self.steps = tuple(steps)
+        self._blank_unusable = kernels.blank_unusable
         self.input_x = axis = np.asarray(x, dtype=np.float64)
         self._points = axis.size
         self._operations = []
@@ -74,10 +76,10 @@ class Chain:
 
     def run(self, block: Array) -> Array:
         """Prepare one C-ordered float64 block, which is overwritten."""
-        kernels.blank_unusable(block, self._points > 1)
+        self._blank_unusable(block, self._points > 1)
         for operation in self._operations:
             block = operation(block)
-        kernels.blank_unusable(block, False)
+        self._blank_unusable(block, False)
         return block
 
     def _rows(self, y: ArrayLike) -> NDArray:

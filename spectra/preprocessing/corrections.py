@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..errors import InputError
-from . import kernels
 from .axis import is_even, runs, within
 from .base import Array, BaseStep, Operation, unchanged
 
@@ -23,6 +22,8 @@ class Despike(BaseStep):
     threshold: float = Field(default=8, gt=0)
 
     def bind(self, x: Array) -> tuple[Array, Operation]:
+        from . import kernels
+
         threshold = float(self.threshold)
         return x, lambda block: kernels.despike(block, threshold)
 
@@ -42,6 +43,8 @@ class Smooth(BaseStep):
         return self
 
     def bind(self, x: Array) -> tuple[Array, Operation]:
+        from . import kernels
+
         half = self.window // 2
         powers = np.vander(np.arange(-half, half + 1) / half, self.order + 1, increasing=True)
         factors = [math.perm(k, self.derivative) for k in range(self.derivative, self.order + 1)]
@@ -78,6 +81,8 @@ class ModPoly(BaseStep):
     max_rounds: int = Field(default=250, ge=1, le=10_000)
 
     def bind(self, x: Array) -> tuple[Array, Operation]:
+        from . import kernels
+
         terms = self.order + 1
         _require_points(x, terms + 1, f"A baseline of order {self.order}")
         t = np.interp(x, x[[0, -1]], [-1, 1])
@@ -93,6 +98,8 @@ class RubberBand(BaseStep):
     kind: Literal["rubber-band"] = "rubber-band"
 
     def bind(self, x: Array) -> tuple[Array, Operation]:
+        from . import kernels
+
         _require_points(x, 3, "A rubber band")
         axis = np.array(x)
         return x, lambda block: kernels.rubber_band(block, axis)

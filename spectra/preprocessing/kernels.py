@@ -1,13 +1,13 @@
-"""Compiled loops over C-ordered float64 blocks. Most work in place, and all release the GIL."""
+"""Compiled loops over C-ordered float64 blocks. Most work in place.
 
-import numba
+Steps import this when they are bound, so that merely naming a step does not load numba.
+"""
+
 import numpy as np
 from numpy.typing import NDArray
 
+from ..jit import kernel
 from .base import Array
-
-# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 ROUNDING = 1e-6
 """Variation below this share of a spectrum's size is single-precision rounding, not signal."""
@@ -100,13 +100,13 @@ def savitzky_golay(block: Array, start: int, stop: int, weights: Array) -> None:
 def modpoly(block: Array, t: Array, inverse: Array, tolerance: float, rounds: int) -> Array:
     """`t` spans -1 to 1; `inverse` is that of the Gram matrix of its powers, padded to 6 x 6."""
     clipped = np.empty(t.size)
-    c, moments, previous = np.zeros(6), np.zeros(6), np.zeros(6)
+    c, moments, previous = np.empty(6), np.empty(6), np.empty(6)
     for i in range(len(block)):
         row = block[i]
         for j in range(t.size):
             clipped[j] = row[j]
         for k in range(6):
-            c[k] = 0.0
+            c[k] = previous[k] = 0.0
         c[0] = np.inf  # so that the first round clips nothing
         for done in range(rounds + 1):
             c0, c1, c2, c3, c4, c5 = c[0], c[1], c[2], c[3], c[4], c[5]
@@ -187,7 +187,7 @@ def rubber_band(block: Array, x: Array) -> Array:
             count += 1
         points[count] = x.size - 1
         _height_above(x, row, points, _lower_hull(x, row, points, count + 1), height)
-        count = 0
+        count = np.intp(0)  # a literal would compile the hull twice
         for j in range(x.size):
             points[count] = j
             count += not height[j] > 0

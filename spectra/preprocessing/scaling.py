@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from ..errors import InputError
-from . import kernels
 from .axis import within
 from .base import Array, BaseStep, Operation, Region
 
@@ -20,6 +19,8 @@ class Snv(BaseStep):
     regions: tuple[Region, ...] | None = None
 
     def bind(self, x: Array) -> tuple[Array, Operation]:
+        from . import kernels
+
         parts = [within(x, region) for region in self.regions or [(x[0], x[-1])]]
         parts = [part for part in parts if part.stop > part.start]
         if not parts or any(part.stop - part.start < 2 for part in parts):
@@ -39,6 +40,8 @@ class VectorNorm(BaseStep):
     kind: Literal["vector-norm"] = "vector-norm"
 
     def bind(self, x: Array) -> tuple[Array, Operation]:
+        from . import kernels
+
         return x, lambda block: kernels.rescale(block, 0, x.size, False, 1.0)
 
 
