@@ -2,14 +2,15 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..spectra.progress import Progress
+from ..spectra.progress import Progress, no_progress
 
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
@@ -23,10 +24,36 @@ data_dir_option = click.option(
 
 def print_json(payload: Mapping[str, Any]) -> None:
     """Arrays become lists, and NaN becomes null."""
-    click.echo(json.dumps(_plain(payload), allow_nan=False, default=str))
+    members = [(json.dumps(key), _encoded(value)) for key, value in payload.items()]
+    sys.stdout.write("{")
+    for place, (key, pieces) in enumerate(members):
+        sys.stdout.write(f"{', ' if place else ''}{key}: ")
+        sys.stdout.writelines(pieces)
+    print("}", flush=True)
+
+
+def _encoded(value: Any) -> Iterable[str]:
+    if getattr(value, "ndim", 0) == 2 and value.dtype.kind == "f":
+        return _matrix(value)
+    return [json.dumps(_plain(value), allow_nan=False, default=str)]
+
+
+def _matrix(rows: Any) -> Iterator[str]:
+    """A few rows at a time, so that a cube mapped from disk never has to fit in memory."""
+    import numpy as np
+    import orjson
+
+    yield "["
+    for start in range(0, len(rows), 64):
+        block = np.ascontiguousarray(rows[start : start + 64], np.float64)
+        text = orjson.dumps(block, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
+        yield "," + text if start else text
+    yield "]"
 
 
 def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if hasattr(value, "model_dump"):
@@ -71,16 +98,20 @@ def note(text: str) -> None:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar per stage on standard error, shown only on a terminal."""
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    tasks: dict[str, progress.TaskID] = {}
-    with progress.Progress(
-        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    ) as bars:
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+    with ExitStack() as stack:
+        bars, tasks = None, {}
 
         def report(stage: str, done: int, total: int) -> None:
+            nonlocal bars
+            if bars is None:  # quick work reports nothing, and need not wait for rich to load
+                from rich import console, progress
+
+                terminal = console.Console(stderr=True)
+                bars = progress.Progress(console=terminal, transient=True, redirect_stdout=False)
+                stack.enter_context(bars)
             if stage not in tasks:
                 tasks[stage] = bars.add_task(stage)
             bars.update(tasks[stage], completed=done, total=total)

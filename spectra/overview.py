@@ -53,7 +53,7 @@ def describe(spectra: Spectra) -> dict[str, str]:
 
 
 def _drawn_rows(spectra: Spectra) -> NDArray[np.intp]:
-    return np.unique(np.linspace(0, len(spectra) - 1, _MOST_DRAWN).astype(np.intp))
+    return np.linspace(0, len(spectra) - 1, min(len(spectra), _MOST_DRAWN)).astype(np.intp)
 
 
 def _mean(y: NDArray) -> NDArray[np.float64]:
@@ -71,7 +71,7 @@ def sketch(spectra: Spectra, width: int = 68, height: int = 12) -> str:
     column = np.interp(x, spectra.x[[0, -1]], (0, width - 1)).round().astype(int)
     level = np.nan_to_num(np.interp(y, (y.min(), y.max()), (height - 1, 0))).round().astype(int)
     canvas = np.full((height, width), " ")
-    for place in np.unique(column):
+    for place in set(column.tolist()):
         levels = level[column == place]
         canvas[levels.min() : levels.max() + 1, place] = "*"
     marks = [f"{y.max():.4g}", *[""] * (height - 2), f"{y.min():.4g}"]

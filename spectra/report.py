@@ -2,10 +2,12 @@
 
 import base64
 import io
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 TUMOUR_COLOUR = "#d55e00"
@@ -14,8 +16,10 @@ UNCERTAIN_COLOUR = "#e69f00"
 NEUTRAL_COLOUR = "#555555"
 
 
-def new_figure(width_in: float = 8, height_in: float = 3.2) -> Figure:
+def new_figure(width_in: float = 8, height_in: float = 3.2) -> "Figure":
     """A figure that needs no display and shares no state with other threads."""
+    from matplotlib.figure import Figure
+
     return Figure(figsize=(width_in, height_in), dpi=110, layout="constrained")
 
 
@@ -32,7 +36,7 @@ def render(package: str, template: str, **values: Any) -> str:
     return environment.get_template(template).render(values)
 
 
-def _data_url(figure: Figure) -> str:
+def _data_url(figure: "Figure") -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png")
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

@@ -1,6 +1,5 @@
 """Bare arrays, which do not say which of their dimensions is the spectrum."""
 
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -87,6 +86,8 @@ def as_rows(array: NDArray, convert: Callable[[NDArray], NDArray] | None = None)
     flat = array.ndim == 2 or array.strides[0] == array.shape[1] * array.strides[1]
     if native and flat and convert is None:
         return array.reshape(-1, array.shape[-1])
+    import tempfile
+
     dtype = np.result_type(array.dtype.newbyteorder("="), np.float32)
     step = max(1, _BLOCK_VALUES // array[0].size)
     with tempfile.TemporaryFile() as file:

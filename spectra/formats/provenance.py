@@ -21,6 +21,7 @@ def with_provenance(spectra: Spectra, original: Spectra, options: Mapping[str, A
     files = sources(original)
     digests = {name: _sha256(Path(name)) for name in set(files)}
     # Names without their folders, which often give away a person or a project.
+    bare = {name: Path(name).name for name in digests}
     steps = [f"margent {version('margent')}"]
     steps += [f"{name}={Path(str(value)).name}" for name, value in options.items()]
     for before, after in (
@@ -32,7 +33,7 @@ def with_provenance(spectra: Spectra, original: Spectra, options: Mapping[str, A
     this = " / ".join(steps)
     earlier = spectra.columns.get("converted_by", ("",) * len(spectra))
     columns = {
-        "source_file": tuple(Path(name).name for name in files),
+        "source_file": tuple(bare[name] for name in files),
         "source_sha256": tuple(digests[name] for name in files),
         **spectra.columns,
         "converted_by": tuple(f"{done} then {this}" if done else this for done in earlier),
