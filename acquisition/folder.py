@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Self
@@ -91,9 +91,16 @@ def _locked(path: Path, what: str) -> Iterator[None]:
         raise InUseError(
             f"Another margent daemon is using {what}. End it with `margent shutdown` first."
         ) from None
+    except PermissionError:
+        raise InUseError(
+            f"Another account's margent is using {what}, or crashed while it did. Run this as the "
+            f"owner of {path}, or delete that file if no daemon is running."
+        ) from None
     try:
         yield
     finally:
+        with suppress(OSError):  # Windows keeps open files
+            path.unlink()  # left behind, it would lock other accounts out
         lock.release()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from margent.acquisition import Archive, InUseError
+from margent.acquisition.folder import holding_devices
 from margent.protocol import (
     Client,
     DaemonUnavailableError,
@@ -202,6 +203,13 @@ def test_one_daemon_per_folder(replaying):
         replaying()
     with Client(daemon.data_dir) as client:
         assert client.status().ready
+
+
+def test_a_released_device_leaves_no_lock_to_keep_another_account_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with holding_devices(["COM3"]), pytest.raises(InUseError), holding_devices(["com3"]):
+        pass
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_model_for_another_rig_or_a_broken_file_is_refused(
