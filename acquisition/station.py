@@ -104,6 +104,7 @@ class Station:
         if job.activity != "preview":  # a page left open must not keep the laser armed
             self.rig.light.renew()
         self.job = job
+        self.rig.spectrometer.give_way()
         self._rig_lane.submit(run)
 
     def stop(self, request: Request) -> None:

@@ -1,10 +1,11 @@
 """What the software adds to each rig's own time, from a client's request to the outcome.
 
 Real time, against the emulators, with each daemon in a process of its own. The rigs run at once,
-and a site takes about 6 s with its pause.
+and 200 sites take 21 minutes. A site follows a pause of 1 to 3 s, so some meet the idle check.
 """
 
 import argparse
+import gc
 import multiprocessing
 import random
 import time
@@ -13,57 +14,105 @@ from itertools import islice
 
 import numpy as np
 from harness import emulated, scratch_folder, train_model
-from raman_rig import needed_s
 
 from margent.protocol import Client
 from margent.protocol.commands import GetSpectrum
+from margent.simulators.emulators import lasertune, opus, sr830
 from margent.simulators.service import unseen_sites
 
-RIGS = ("raman", "ftir", "qcl")
+BLADE_S = 0.01
+SETTLE_S = 0.013
+"""The lock-in's filter."""
 
 
-def need_s(bench, exposure):
-    """The Raman rig's estimate allows for the computer. The others state the devices' times."""
-    if exposure.kind == "raman":
-        return needed_s(exposure)
-    return bench.in_process().estimate(exposure).duration_s
+def shutter_s(*dialogue):
+    """Each request and its echo, a query's answer and the prompt, at 9600 baud."""
+    return (
+        sum(2 * len(asked) + 4 + (len(told) + 1 if told else 0) for asked, told in dialogue) / 960
+    )
 
 
-def time_sites(rig, sites):
+CLOSED_S, INTERLOCK_S = shutter_s(("closed?", "1")), shutter_s(("interlock?", "0"))
+TOGGLE_S = shutter_s(("ens", "")) + BLADE_S
+TIMER_S = shutter_s(
+    ("ens?", "0"), ("mode?", "3"), ("trig?", "0"), ("open=140", ""), ("open?", "140")
+)
+
+
+def raman_s(exposure):
+    message_s, spectrum_s = 64 / 23040, 4272 / 23040
+    period_s, lit, dark = exposure.integration_s, exposure.frames, exposure.dark_frames
+    # Four commands and their answers reset the detector, and one more starts it.
+    before_s = max(CLOSED_S + INTERLOCK_S + TIMER_S, 9 * message_s + dark * period_s)
+    fetch_s = message_s + spectrum_s
+    paced_s = period_s + (lit - 1) * max(period_s, fetch_s) + spectrum_s
+    read_s = max(paced_s, message_s + (lit + dark) * fetch_s)
+    return before_s + TOGGLE_S + message_s + read_s
+
+
+def ftir_s(exposure):
+    return exposure.frames * (opus.BATCH_S + exposure.scans * opus.SCAN_S)
+
+
+def qcl_s(exposure):
+    step_s = lasertune.TUNING_S + SETTLE_S + sr830.QUERY_S
+    lock_s = sr830.LOCK_S + step_s + sr830.QUERY_S
+    before_s = CLOSED_S + INTERLOCK_S + max(TIMER_S, lock_s) + TOGGLE_S
+    scan_s = len(exposure.wavenumbers_cm1) * exposure.frames * step_s + sr830.QUERY_S
+    return before_s + scan_s + 3 * CLOSED_S + TOGGLE_S
+
+
+NEEDED_S = {"raman": raman_s, "ftir": ftir_s, "qcl": qcl_s}
+"""Exposure, tuning and the wire alone. The laser's commands and all polls count as software."""
+
+
+def time_sites(rig, sites, folder, all_ready):
     """For each site, the client's wait and what its exposures need, in seconds."""
     rng, rows = random.Random(0), []
-    with scratch_folder() as folder:
-        model = train_model(rig, folder / "model")
-        with (
-            emulated(rig, folder, "--model", model) as (bench, served),
-            Client(served.data_dir) as client,
-        ):
-            client.arm()
-            for tissue in islice(unseen_sites(), sites):
-                bench.place("air")
-                bench.place(tissue)
-                # Past the first health poll, so that some sites arrive during one.
-                time.sleep(rng.uniform(1, 3))
-                began_s = time.perf_counter()
-                made = client.measure()
-                took_s = time.perf_counter() - began_s
-                if made.score is not None:
-                    query = GetSpectrum(measurement=made.id)
-                    exposures = client.request(query).body.exposures
-                    rows.append((took_s, sum(need_s(bench, each) for each in exposures)))
-    return np.array(rows)
+    with (
+        emulated(rig, folder, "--model", folder / "model") as (bench, served),
+        Client(served.data_dir) as client,
+    ):
+        gc.freeze()  # this process stands in for devices, which never pause to collect garbage
+        all_ready.wait(600)
+        client.arm()
+        for tissue in islice(unseen_sites(), sites):
+            bench.place("air")
+            bench.place(tissue)
+            time.sleep(rng.uniform(1, 3))
+            began_s = time.perf_counter()
+            made = client.measure()
+            took_s = time.perf_counter() - began_s
+            if made.score is not None:
+                exposures = client.request(GetSpectrum(measurement=made.id)).body.exposures
+                rows.append((took_s, sum(map(NEEDED_S[rig], exposures))))
+    return np.array(rows).T
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sites", type=int, default=200, help="on each rig")
-    sites = parser.parse_args().sites
-    print("rig    sites scored  needed s  added: median  99th percentile")
-    with ProcessPoolExecutor(len(RIGS), multiprocessing.get_context("spawn")) as pool:
-        for rig, rows in zip(RIGS, pool.map(time_sites, RIGS, [sites] * len(RIGS)), strict=True):
-            usual, worst = np.percentile(rows[:, 0] / rows[:, 1] - 1, [50, 99])
-            scored = f"{len(rows)} of {sites}"
-            print(f"{rig:7}{scored:>12}{np.median(rows[:, 1]):10.2f}{usual:15.1%}{worst:17.1%}")
+    parser.add_argument("--rigs", nargs="+", choices=NEEDED_S, default=list(NEEDED_S))
+    options, context = parser.parse_args(), multiprocessing.get_context("spawn")
+    with (
+        scratch_folder() as folder,
+        context.Manager() as manager,
+        ProcessPoolExecutor(len(options.rigs), context) as pool,
+    ):
+        all_ready, runs = manager.Barrier(len(options.rigs)), {}
+        for rig in options.rigs:
+            (folder / rig).mkdir()
+            train_model(rig, folder / rig / "model")
+            runs[rig] = pool.submit(time_sites, rig, options.sites, folder / rig, all_ready)
+        print("rig    sites scored  needed s  added: median  99th percentile  worst")
+        for rig, run in runs.items():
+            took_s, needed_s = run.result()
+            usual, high, worst = np.percentile(took_s / needed_s - 1, [50, 99, 100])
+            scored = f"{len(took_s)} of {options.sites}"
+            print(
+                f"{rig:7}{scored:>12}{np.median(needed_s):10.2f}{usual:15.1%}{high:17.1%}"
+                f"{worst:7.1%}"
+            )
 
 
 if __name__ == "__main__":

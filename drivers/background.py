@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from threading import Event, Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..protocol import NoResultError, Reason
 
@@ -23,6 +23,16 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
     Thread(target=run, name="margent-device").start()
     return future
+
+
+def together(here: Callable[[], Any], *others: Callable[[], Any]) -> list[Any]:
+    """The results in order. Each runs to its end before the first failure is raised."""
+    jobs = [in_background(work) for work in others]
+    try:
+        first = here()
+    finally:
+        wait(jobs)
+    return [first, *(job.result() for job in jobs)]
 
 
 class Halt(Event):

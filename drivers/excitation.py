@@ -1,9 +1,7 @@
 """A laser behind a shutter: either one is enough to darken the probe."""
 
-from concurrent.futures import wait
-
 from ..protocol import Reason
-from .background import Halt, in_background
+from .background import Halt, together
 from .clock import Clock
 from .cobolt import Cobolt
 from .darkening import darken
@@ -18,8 +16,8 @@ class Excitation:
 
     @property
     def prepare_s(self) -> float:
-        both_s = max(self.laser.switch_on_s, self.shutter.prepare_s)
-        return self.shutter.wire_s("closed?") + both_s
+        shutter_s = self.shutter.wire_s("interlock?") + self.shutter.prepare_s
+        return self.shutter.wire_s("closed?") + max(self.laser.switch_on_s, shutter_s)
 
     @property
     def finish_s(self) -> float:
@@ -33,12 +31,12 @@ class Excitation:
             raise self.shutter.link.error(
                 Reason.DEVICE_FAULT, "was opened from its front panel. Leave its buttons alone"
             )
-        lit = in_background(lambda: self.laser.switch_on(head_power_mw, halt))
-        try:
+
+        def set_timer() -> None:
+            self.shutter.require_interlock()
             self.shutter.prepare(open_s)
-        finally:
-            wait([lit])
-        lit.result()
+
+        together(set_timer, lambda: self.laser.switch_on(head_power_mw, halt))
 
     def finish(self, started: Halt, halt: Halt) -> float:
         """Once `started`, see the exposure out, end dark, and return the measured power."""

@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
 from threading import Event
 from typing import Literal
 
@@ -15,7 +13,6 @@ from ..protocol import (
     Frames,
     Health,
     Instrument,
-    Interlock,
     Modality,
     NoResultError,
     QclExposure,
@@ -23,10 +20,10 @@ from ..protocol import (
     Source,
 )
 from ..spectra import InputError
-from .background import Halt, in_background
+from .background import Halt, together
 from .clock import Clock
 from .darkening import darken
-from .laser_rig import LaserRig, attempt, not_connected
+from .laser_rig import LaserRig, interlock_state, not_connected
 from .lasertune import LaserIdentity, LaserTune, LaserTuneSettings
 from .sc10 import Sc10, ShutterSettings
 from .spectrometer import InstrumentError, RigSettings
@@ -62,21 +59,16 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
         self._laser = LaserTune(settings.laser, self.clock)
         self._shutter = Sc10(settings.shutter, self.clock)
         self._lock_in = Sr830(settings.lock_in)
+        self._devices = {"laser": self._laser, "shutter": self._shutter, "lock-in": self._lock_in}
         self._known_laser: LaserIdentity | None = None
         self._may_be_lit = True
 
     def connect(self) -> None:
-        self._connected = False
-        laser = in_background(self._laser.connect)
-        shutter = in_background(self._shutter.connect)
-        lock_in = in_background(self._lock_in.connect)
-        for job in (laser, shutter, lock_in):
-            job.exception()  # each gets its chance to go dark before any failure is raised
-        self._identify(laser.result(), shutter.result(), lock_in.result())
+        self._identify(*self._connect_devices())
         self._connected, self._may_be_lit = True, False
 
     def check(self) -> Health:
-        interlock = Interlock.UNKNOWN
+        interlocks_open: list[bool] = []
 
         def laser() -> None:
             if not self._connected:
@@ -84,27 +76,12 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
             self._laser.stop()
             self._laser.require_ready()
 
-        def shutter() -> None:
-            nonlocal interlock
-            if not self._shutter.link.is_open:
-                self._shutter.connect()
-            interlock = Interlock.OPEN if self._shutter.interlock_open() else Interlock.CLOSED
-            self._shutter.shut()
-            if interlock is Interlock.OPEN:
-                self._shutter.require_interlock()
-
         def lock_in() -> None:
-            if not self._lock_in.link.is_open:
-                self._lock_in.connect()
+            self._reopen(self._lock_in)
             self._lock_in.identity()
 
-        trials = {"laser": laser, "shutter": shutter, "lock-in": lock_in}
-        jobs = [
-            in_background(partial(attempt, role, address, trials[role]))
-            for role, address in zip(trials, self.settings.addresses(), strict=True)
-        ]
-        checks = tuple(job.result() for job in jobs)
-        return Health(interlock=interlock, checks=checks)
+        checks = self._try_devices(laser, lambda: self._try_shutter(interlocks_open), lock_in)
+        return Health(interlock=interlock_state(interlocks_open, 1), checks=checks)
 
     def estimate(self, exposure: QclExposure) -> Estimate:
         self._require_possible(exposure)
@@ -112,9 +89,9 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
         steps = len(exposure.wavenumbers_cm1) * exposure.frames
         read_s = max(lock_in.settling_s, lock_in.status_s) + lock_in.reading_s
         lit_s = shutter.wire_s("ens", "closed?") + settings.shutter.travel_s
-        lit_s += steps * (settings.laser.tuning_s + read_s)
-        lock_s = self._lock_in.prepare_s + settings.laser.tuning_s + lock_in.lock_s + read_s
-        before_s = shutter.wire_s("closed?", "interlock?") + max(shutter.prepare_s, lock_s)
+        lit_s += (steps + 1) * (settings.laser.tuning_s + read_s)  # an overload repeats one step
+        before_s = max(shutter.wire_s("closed?", "interlock?"), self._lock_in.prepare_s)
+        before_s += max(shutter.prepare_s, settings.laser.tuning_s + lock_in.lock_s + read_s)
         after_s = shutter.wire_s("closed?", "ens", "closed?") + settings.shutter.travel_s
         # The computer's delays are real time, which a fast clock multiplies.
         margin_s = (settings.shutter_margin_s + steps * settings.step_margin_s) * self.clock.speed
@@ -128,13 +105,11 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
         open_s = self.estimate(exposure).light_s
         halt = self._begin(stop)
         try:
-            self._require_fit_to_light()
-            timer = in_background(lambda: self._shutter.prepare(open_s))
-            try:
-                dark = self._lock(exposure.wavenumbers_cm1[0], halt)
-            finally:
-                timer.exception()  # nothing may still be talking to the shutter when this returns
-            timer.result()
+            together(self._require_shut, self._require_fit_to_light)
+            dark, _ = together(
+                lambda: self._lock(exposure.wavenumbers_cm1[0], halt),
+                lambda: self._shutter.prepare(open_s),
+            )
             self._shutter.fire(halt)
             self.clock.wait(self.settings.shutter.travel_s)
             readings = self._scan(exposure.wavenumbers_cm1 * exposure.frames, halt)
@@ -151,13 +126,6 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
             raise
         self._darken()
         return self.to_frames(exposure, readings, dark)
-
-    def close(self) -> None:
-        with suppress(InstrumentError):
-            self.make_safe()
-        self._connected = False
-        for device in (self._laser, self._shutter, self._lock_in):
-            device.close()
 
     def to_frames(
         self, exposure: QclExposure, readings: Sequence[Reading], dark: Reading
@@ -201,30 +169,42 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
                 "has had its pulses changed, and so its power. Put them back, or measure "
                 "`tip_power_mw` again and calibrate",
             )
+        self._lock_in.prepare()
+
+    def _require_shut(self) -> None:
         self._shutter.shut()
         self._shutter.require_interlock()
 
     def _lock(self, wavenumber_cm1: float, halt: Halt) -> Reading:
         """Light the laser behind the closed shutter, and read the dark signal once locked."""
-        self._lock_in.prepare()
         self._tune(wavenumber_cm1, halt)
         give_up = time.monotonic() + self.settings.lock_in.timeout_s
         while True:
             overdue = time.monotonic() > give_up
             self.clock.wait(self.settings.lock_in.lock_s, halt)
-            reading = self._read(halt)
+            _, reading = self._read(halt, flagged=True)
             if Status.UNLOCKED not in reading.status:
                 return reading
             if overdue:
                 raise self._unlocked("did not lock")
 
     def _scan(self, wavenumbers_cm1: Sequence[float], halt: Halt) -> list[Reading]:
+        """The flags that are read while a step settles also cover the step before it.
+
+        Once they show an overload, that step is repeated, and each then has its own flags read.
+        """
         readings: list[Reading] = []
-        for wavenumber_cm1 in wavenumbers_cm1:
-            self._tune(wavenumber_cm1, halt)
-            reading = self._read(halt, locked=True)
-            if Status.UNLOCKED in reading.status:
-                raise self._unlocked(f"lost its lock at {wavenumber_cm1:g} cm-1")
+        overloaded = False
+        while (index := len(readings)) < len(wavenumbers_cm1):
+            self._tune(wavenumbers_cm1[index], halt)
+            is_last = index == len(wavenumbers_cm1) - 1
+            earlier, reading = self._read(halt, flagged=overloaded or is_last)
+            if Status.UNLOCKED in earlier | reading.status:
+                raise self._unlocked(f"lost its lock at {wavenumbers_cm1[index]:g} cm-1")
+            if earlier and readings and not overloaded:
+                overloaded = True
+                readings.pop()
+                continue
             # The lock-in rounds, so two in a row can be equal by chance; so can clipped ones.
             if readings[-2:] == [reading, reading] and not reading.status:
                 raise self._lock_in.link.fail(
@@ -239,16 +219,15 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
         self._laser.tune(wavenumber_cm1, halt)
         self._may_be_lit = True  # a stop may have come just ahead of the request
 
-    def _read(self, halt: Halt, *, locked: bool = False) -> Reading:
-        """An overload on the way to a step does not count, but once `locked` a lost lock does."""
+    def _read(self, halt: Halt, *, flagged: bool) -> tuple[Status, Reading]:
+        """The flags raised on the way here, and the reading; if `flagged`, with its own flags."""
         settled_s = self.clock.now_s() + self.settings.lock_in.settling_s
         earlier = self._lock_in.status()
         self.clock.wait(settled_s - self.clock.now_s(), halt)
-        reading = self._lock_in.read()
+        volts = self._lock_in.read()
+        reading = Reading(*volts, self._lock_in.status() if flagged else Status(0))
         halt.raise_if_set()
-        if locked:
-            return reading._replace(status=reading.status | earlier & Status.UNLOCKED)
-        return reading
+        return earlier, reading
 
     def _require_still_open(self, halt: Halt) -> None:
         """Steps taken behind a closed shutter would read as strong absorption."""

@@ -75,6 +75,7 @@ class QePro:
         self._capacity = self._integration_us = self._held = self._counter = 0
         self._started_s = 0.0
         self._start_keeps_buffer = True
+        self._left_running = False
         self._previous = b""
 
     def connect(self) -> str:
@@ -109,7 +110,8 @@ class QePro:
 
     def reset(self, integration_s: float) -> None:
         """Go idle, and forget every spectrum begun so far."""
-        self._held, self._integration_us = 0, round(integration_s * 1e6)
+        self._held, self._left_running = 0, False
+        self._integration_us = round(integration_s * 1e6)
         self.link.command(Message.ABORT)
         self.link.command(Message.EMPTY_BUFFER)
         self.link.command(Message.SET_INTEGRATION, "I", self._integration_us)
@@ -121,23 +123,25 @@ class QePro:
     def read(self, count: int, halt: Halt, *, another_run: bool = False) -> list[Raw]:
         """The run's first `count` spectra, each read out while the next one is exposed.
 
-        With `another_run` the last may be left in the buffer, to lead the next `read` instead.
+        With `another_run` the last may be left in the buffer once it is whole, to lead the next
+        `read` instead. Call `end_run` before the next `start`.
         """
         period_s = self._integration_us / 1e6
         held, self._held = self._held, 0
         spectra: list[Raw] = []
         running = True
         for index in range(-held, count):
-            # A read blocks until its spectrum exists and cannot be stopped, so it is sent when due.
-            self._clock.wait(self._started_s + (index + 1) * period_s - self._clock.now_s(), halt)
+            # A read blocks until its spectrum exists and cannot be stopped, so it is timed to
+            # arrive just then.
+            due_s = self._started_s + (index + 1) * period_s - self.request_s
+            self._clock.wait(due_s - self._clock.now_s(), halt)
             halt.raise_if_set()
             left = count - index
             if another_run and left == 1:
-                self._await_spectrum()
-                self.link.command(Message.ABORT)
-                if self._start_keeps_buffer and self._waiting() == 1:
-                    self._held = 1
+                if self._await_spectra() == 1 and self._can_hold(count, period_s):
+                    self._left_running = True
                     return spectra
+                self.link.command(Message.ABORT)
             elif running and left > _SMALL_BACKLOG and self._waiting() >= left:
                 self.link.command(Message.ABORT)
                 running = False
@@ -149,10 +153,24 @@ class QePro:
                     "This computer stalled until the detector's buffer overflowed. Repeat the "
                     "measurement.",
                 )
-            spectra.append(self._fresh_pixels(spectrum, follows=index > 0))
+            pixels = self._fresh_pixels(spectrum, follows=index > 0)
+            if not -held < index < 0:  # these ended after the last one asked of the run before
+                spectra.append(pixels)
         if another_run:
             self.link.command(Message.EMPTY_BUFFER)
         return spectra
+
+    def end_run(self) -> None:
+        """Stop a run that `read` left going, and count what it holds over."""
+        if not self._left_running:
+            return
+        self._left_running = False
+        self.link.command(Message.ABORT)
+        self._held = self._waiting()
+        if not 0 < self._held < self._capacity:
+            raise NoResultError(
+                Reason.INTERRUPTED, "The detector lost a dark frame. Repeat the measurement."
+            )
 
     def run_s(self, count: int, integration_s: float, held: int = 0) -> float:
         """From `start` to the end of `read`: the slower of exposure and wire sets the pace."""
@@ -162,20 +180,23 @@ class QePro:
 
     def first_run_s(self, count: int, integration_s: float) -> tuple[float, int]:
         """The same with `another_run`, and how many spectra that is sure to hold over."""
-        busy_s = self._read_s if count > 1 else 0
-        if self._start_keeps_buffer and integration_s >= busy_s + _TIME_TO_ABORT_S:
+        if self._can_hold(count, integration_s):
             return count * integration_s + 4 * self.request_s, 1
         return self.run_s(count, integration_s) + 3 * self.request_s, 0
+
+    def _can_hold(self, count: int, integration_s: float) -> bool:
+        busy_s = self._read_s if count > 1 else 0
+        return self._start_keeps_buffer and integration_s >= busy_s + _TIME_TO_ABORT_S
 
     def _waiting(self) -> int:
         return self.link.value(Message.SPECTRA_WAITING, "I")
 
-    def _await_spectrum(self) -> None:
+    def _await_spectra(self) -> int:
         give_up = time.monotonic() + self.settings.timeout_s
         while True:
             overdue = time.monotonic() > give_up
-            if self._waiting():
-                return
+            if waiting := self._waiting():
+                return waiting
             if overdue:
                 raise self.link.error(Reason.DEVICE_TIMEOUT, "made no spectrum. Restart it")
 
@@ -215,7 +236,7 @@ class QePro:
         self.reset(MIN_INTEGRATION_S)
         self.start()
         self._previous = self._spectrum()[_METADATA.size :]
-        self._await_spectrum()
+        self._await_spectra()
         self.link.command(Message.ABORT)
         self.link.command(Message.SET_INTEGRATION, "I", round(MAX_INTEGRATION_S * 1e6))
         self.start()

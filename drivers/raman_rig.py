@@ -1,20 +1,16 @@
 """The 785 nm Raman rig: a Cobolt laser, an SC10 shutter and a QE Pro spectrometer."""
 
-from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import suppress
 from threading import Event
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from ..protocol import (
-    Check,
     Estimate,
     Frames,
     Health,
     Instrument,
-    Interlock,
     Modality,
     NoResultError,
     RamanExposure,
@@ -26,7 +22,7 @@ from .background import Halt, in_background
 from .clock import Clock
 from .cobolt import STEP_MW, Cobolt, LaserSettings
 from .excitation import Excitation
-from .laser_rig import LaserRig, attempt
+from .laser_rig import LaserRig, interlock_state
 from .qepro import (
     MAX_INTEGRATION_S,
     MIN_INTEGRATION_S,
@@ -80,33 +76,27 @@ class RamanRig(LaserRig[RamanSettings, RamanExposure]):
         self._devices = {"laser": self._laser, "shutter": self._shutter, "detector": self._detector}
 
     def connect(self) -> None:
-        self._connected = False
-        jobs = {role: in_background(device.connect) for role, device in self._devices.items()}
-        wait(jobs.values())
-        devices = {role: job.result() for role, job in jobs.items()}
+        devices = dict(zip(self._devices, self._connect_devices(), strict=True))
         self._instrument = self._identity(
             self._detector.serial_number, self._laser.serial_number, devices
         )
         self._connected = True
 
     def check(self) -> Health:
-        interlocks: list[bool] = []
+        interlocks_open: list[bool] = []
 
         def laser() -> None:
-            interlocks.append(self._laser.interlock_open())
+            self._reopen(self._laser)
+            interlocks_open.append(self._laser.interlock_open())
             self._laser.switch_off()
             self._laser.require_ready()
 
-        def shutter() -> None:
-            interlocks.append(self._shutter.interlock_open())
-            self._shutter.shut()
-            if interlocks[-1]:
-                self._shutter.require_interlock()
+        def detector() -> None:
+            self._reopen(self._detector)
+            self._detector.require_cold()
 
-        trials = {"laser": laser, "shutter": shutter, "detector": self._detector.require_cold}
-        checks = tuple(self._try(role, trial) for role, trial in trials.items())
-        known = Interlock.CLOSED if len(interlocks) == 2 else Interlock.UNKNOWN
-        return Health(interlock=Interlock.OPEN if any(interlocks) else known, checks=checks)
+        checks = self._try_devices(laser, lambda: self._try_shutter(interlocks_open), detector)
+        return Health(interlock=interlock_state(interlocks_open, 2), checks=checks)
 
     def estimate(self, exposure: RamanExposure) -> Estimate:
         self._require_possible(exposure)
@@ -119,9 +109,8 @@ class RamanRig(LaserRig[RamanSettings, RamanExposure]):
             dark_s, held = (0.0, 0)
             if exposure.dark_frames:
                 dark_s, held = detector.first_run_s(exposure.dark_frames, period_s)
-            lit_s = self._shutter.settings.travel_s + detector.run_s(
-                exposure.frames, period_s, held
-            )
+            blade_s = max(self._shutter.settings.travel_s, 2 * held * detector.request_s)
+            lit_s = blade_s + detector.run_s(exposure.frames, period_s, held)
             needed_s = max(setup_s + dark_s, self._light.prepare_s) + self._shutter.wire_s("ens")
             needed_s += max(lit_s, light_s + self._light.finish_s)
         # The allowance is for this computer's own delays.
@@ -155,13 +144,6 @@ class RamanRig(LaserRig[RamanSettings, RamanExposure]):
             exposure, spectra, power_mw=power_mw, detector_c=self._detector.temperature_c
         )
 
-    def close(self) -> None:
-        with suppress(InstrumentError):
-            self.make_safe()
-        self._connected = False
-        for device in self._devices.values():
-            device.close()
-
     def _darken(self) -> None:
         self._light.darken()
 
@@ -181,6 +163,8 @@ class RamanRig(LaserRig[RamanSettings, RamanExposure]):
         if exposure.dark_frames:
             self._detector.start()
             spectra += self._detector.read(exposure.dark_frames, halt, another_run=True)
+        if not ready.done():
+            self._detector.end_run()
         ready.result()
 
         # Started first, so that as little as possible comes between shutter and detector.
@@ -188,7 +172,9 @@ class RamanRig(LaserRig[RamanSettings, RamanExposure]):
         jobs.append(finished := in_background(lambda: self._light.finish(started, halt)))
         fired_s = self.clock.now_s()
         self._shutter.fire(halt)
-        self.clock.wait(self._shutter.settings.travel_s)
+        clear_s = self.clock.now_s() + self._shutter.settings.travel_s
+        self._detector.end_run()  # while the blade moves
+        self.clock.wait(clear_s - self.clock.now_s())
         self._detector.start()
         self._require_in_time(self.clock.now_s() - fired_s)
         started.set()
@@ -267,14 +253,3 @@ class RamanRig(LaserRig[RamanSettings, RamanExposure]):
                 "min_power_mw": self._min_power_mw,
             },
         )
-
-    def _try(self, role: str, trial: Callable[[], object]) -> Check:
-        device = self._devices[role]
-
-        def reopen_and_try() -> None:
-            if not device.link.is_open:
-                self._connected = False  # it may be another unit; `connect` renews the identity
-                device.connect()
-            trial()
-
-        return attempt(role, device.settings.port, reopen_and_try)

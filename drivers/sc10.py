@@ -9,6 +9,7 @@ from ..protocol import NoResultError, Reason
 from ..spectra import InputError
 from .clock import Clock
 from .serial_link import PortSettings, SerialLink
+from .spectrometer import InstrumentError
 
 _SINGLE_MODE = 3
 _LONGEST_MS = 999_999
@@ -60,7 +61,7 @@ class Sc10:
 
     @property
     def prepare_s(self) -> float:
-        return self.wire_s("interlock?", "ens?", "ens", "mode?", "trig?", "open=999999", "open?")
+        return self.wire_s("ens?", "ens", "mode?", "trig?", "open=999999", "open?")
 
     def is_closed(self) -> bool:
         return self._flag("closed?")
@@ -70,14 +71,16 @@ class Sc10:
 
     def require_interlock(self) -> None:
         if self.interlock_open():
-            raise self.link.error(
-                Reason.INTERLOCK_OPEN, "has its interlock open. Close it, then arm again"
-            )
+            raise self.interlock_error()
+
+    def interlock_error(self) -> InstrumentError:
+        return self.link.error(
+            Reason.INTERLOCK_OPEN, "has its interlock open. Close it, then arm again"
+        )
 
     def prepare(self, open_s: float) -> None:
         """Set the timer of a closed shutter. All is read back: the front panel can change it."""
         self._open_s = self.timer_s(open_s)
-        self.require_interlock()
         with self.link.lock:
             if self._flag("ens?"):  # some firmware may stay enabled after an exposure
                 self._ask("ens")

@@ -35,7 +35,7 @@ ExposureT = TypeVar("ExposureT")
 
 
 class Spectrometer(ABC, Generic[SettingsT, ExposureT]):
-    """Small and blocking. One thread calls it, except that any may call `make_safe`."""
+    """Small and blocking. One thread calls it, but any may call `make_safe` and `give_way`."""
 
     Settings: ClassVar[type[RigSettings]] = RigSettings
 
@@ -55,6 +55,9 @@ class Spectrometer(ABC, Generic[SettingsT, ExposureT]):
     @abstractmethod
     def check(self) -> Health:
         """Try each device without emitting, even if `connect` failed. Never raises."""
+
+    def give_way(self) -> None:
+        """An exposure waits, so a `check` under way may leave out what `acquire` checks anyway."""
 
     @abstractmethod
     def estimate(self, exposure: ExposureT) -> Estimate:

@@ -129,11 +129,11 @@ class Sr830:
                 self._set(name, value)
 
     def status(self) -> Status:
-        """What has happened since the last call or reading."""
+        """What has happened since the last call."""
         return Status(self._integer("LIAS?") & 15)
 
-    def read(self) -> Reading:
-        """The signal and the reference detector at one instant, then the status."""
+    def read(self) -> tuple[complex, float]:
+        """The volts of the signal and of the reference detector, at one instant."""
         reply = self.link.query(f"SNAP? 1,2,{4 + self.settings.reference_input}")
         try:
             values = [float(text) for text in reply.split(",")]
@@ -145,7 +145,7 @@ class Sr830:
             )
         if len(values) > 3 or not math.isfinite(sum(values)):
             raise self.link.garbled(reply)
-        return Reading(complex(values[0], values[1]), values[2], self.status())
+        return complex(values[0], values[1]), values[2]
 
     def _require_sr830(self, identity: str) -> str:
         # The SR860 family takes the same commands with other meanings.

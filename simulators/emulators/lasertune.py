@@ -61,6 +61,7 @@ class LaserTuneEmulator(WebEmulator):
         return request
 
     def answer(self, request: bytes) -> bytes:
+        done_s = heard_s = self.clock.now_s()
         namespace = f"http://www.blockeng.com/Schemas/{self.schema}/BLKQCL/"
         try:
             envelope = ElementTree.fromstring(request.partition(self.REQUEST_END)[2])
@@ -68,7 +69,8 @@ class LaserTuneEmulator(WebEmulator):
             if call is None:
                 raise _SoapFaultError("Unrecognised operation or namespace")
             name = call.tag.rpartition("}")[2]
-            content = self._obey(name, call, f"{{{namespace}}}")
+            content = self._obey(name, call, f"{{{namespace}}}", heard_s)
+            done_s += TUNING_S * (name == "MoveTune")
             status, body = "200 OK", _element(f"{name}Response", content)
         except (_SoapFaultError, ElementTree.ParseError, ValueError) as error:
             text = re.sub("[<&]", " ", str(error))
@@ -82,6 +84,7 @@ class LaserTuneEmulator(WebEmulator):
             f"<S:Body>{body}</S:Body></S:Envelope>"
         ).encode()
         head = f"HTTP/1.1 {status}\r\nContent-Type: text/xml\r\nContent-Length: {len(document)}"
+        self._wait_until(done_s)
         return head.encode() + self.REQUEST_END + document
 
     def garble(self, reply: bytes) -> bytes:
@@ -92,7 +95,7 @@ class LaserTuneEmulator(WebEmulator):
         self.scene.drift_cm1 = 3.0 * self.has(Fault.DRIFT)
         self.scene.hopping = self.has(Fault.MODE_HOP)
 
-    def _obey(self, name: str, call: Element, prefix: str) -> str:
+    def _obey(self, name: str, call: Element, prefix: str, heard_s: float) -> str:
         match name:
             case "GetDeviceName":
                 return "LaserTune"
@@ -117,7 +120,7 @@ class LaserTuneEmulator(WebEmulator):
             case "MoveTune":
                 dark = call.get("duringTransition") == "LaserOff"
                 (step,) = call.findall(f"{prefix}WaveNumber")  # several at once is not emulated
-                return self._tune(float(step.text or ""), dark_on_the_way=dark)
+                return self._tune(float(step.text or ""), heard_s, dark_on_the_way=dark)
             case "StopLasers":
                 hold = call.findtext(f"{prefix}AndAllPendingForUp", "PT0S")
                 self._stop(float(hold.removeprefix("PT").removesuffix("S")))
@@ -137,7 +140,7 @@ class LaserTuneEmulator(WebEmulator):
             }
         )
 
-    def _tune(self, wavenumber_cm1: float, *, dark_on_the_way: bool) -> str:
+    def _tune(self, wavenumber_cm1: float, heard_s: float, *, dark_on_the_way: bool) -> str:
         if not any(low <= wavenumber_cm1 <= high for low, high in TUNERS_CM1):
             raise _SoapFaultError("Wave number out of range")
         with self._lock:
@@ -147,9 +150,9 @@ class LaserTuneEmulator(WebEmulator):
             if dark_on_the_way:
                 self.output_mw.set(now_s, 0.0)
                 self.light.set(now_s, None)
-            self.output_mw.set(now_s + TUNING_S, OUTPUT_MW)
-            self.light.set(now_s + TUNING_S, self.scene.tune(wavenumber_cm1))
-        self.clock.wait(now_s + TUNING_S - self.clock.now_s(), self.closing)
+            tuned_s = max(heard_s + TUNING_S, now_s)
+            self.output_mw.set(tuned_s, OUTPUT_MW)
+            self.light.set(tuned_s, self.scene.tune(wavenumber_cm1))
         return _element("Measurement", _element("WaveNumber", repr(wavenumber_cm1)))
 
     def _stop(self, refuse_s: float) -> None:

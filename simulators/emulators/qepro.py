@@ -28,7 +28,9 @@ class Scene(Protocol):
     wavelength_coefficients: Sequence[float]
     nonlinearity_coefficients: Sequence[float]
 
-    def run_start_s(self, asked_s: float, previous_request_s: float) -> float: ...
+    def run_start_s(self, asked_s: float, set_up_s: float, /) -> float:
+        """`set_up_s` is when the last run started, or the integration time was set."""
+        ...
 
     def expose(
         self, start_s: float, seconds: float, temperature_c: float
@@ -54,8 +56,8 @@ class QeProEmulator(Emulator):
         self._integration_us = 100_000
         self._buffer: deque[tuple[int, float, int]] = deque(maxlen=_LARGEST_BUFFER)
         self._counter = 0
-        self._previous_request_s = clock.now_s()
-        self._exposing_since_s: float | None = self._previous_request_s
+        self._set_up_s = clock.now_s()
+        self._exposing_since_s: float | None = self._set_up_s
         self._last_spectrum = b""
         self._lock = RLock()
         super().__init__(clock, baud=230400)
@@ -94,7 +96,6 @@ class QeProEmulator(Emulator):
             with self._lock:
                 self._catch_up()
                 result = self._obey(kind, data)
-                self._previous_request_s = self.clock.now_s()
         except struct.error:
             return _frame(request, _REFUSED, _BAD_LENGTH)
         except _RefusedError as refusal:
@@ -113,13 +114,15 @@ class QeProEmulator(Emulator):
                 self._buffer = deque(maxlen=_within(data, "<I", 1, _LARGEST_BUFFER))
             case 0x00100902:
                 now_s = self.clock.now_s()
-                self._exposing_since_s = self._scene.run_start_s(now_s, self._previous_request_s)
+                self._exposing_since_s = self._scene.run_start_s(now_s, self._set_up_s)
+                self._set_up_s = now_s
             case 0x00100928:
                 return self._spectrum()
             case 0x00110010:
                 self._integration_us = _within(data, "<I", 8000, 1_600_000_000)
+                self._set_up_s = self.clock.now_s()
                 if self._exposing_since_s is not None:
-                    self._exposing_since_s = self.clock.now_s()
+                    self._exposing_since_s = self._set_up_s
             case 0x00110110:
                 _within(data, "B", 0, 0)  # nothing is wired to the trigger input
             case 0x00180101:
@@ -178,6 +181,7 @@ class QeProEmulator(Emulator):
                 raise _RefusedError(_NOT_READY)
             self._catch_up()
         counter, start_s, integration_us = self._buffer.popleft()
+        self._busy_until_s = start_s + integration_us / 1e6
         if not (self.has(Fault.REPEATED_FRAME) and self._last_spectrum):
             pixels = self._scene.expose(start_s, integration_us / 1e6, self.temperature_c)
             header = struct.pack("<IQI16x", counter % 2**32, round(start_s * 1e6), integration_us)

@@ -1,5 +1,6 @@
 """A device on a loopback port, with the wire's speed and the faults that any wire can have."""
 
+import math
 import random
 import socket
 from abc import ABC, abstractmethod
@@ -32,6 +33,8 @@ class Emulator(ABC):
         self.baud = baud
         self.closing = Event()
         """Pass it to `clock.wait`, so that `close` never waits for a long operation."""
+        self._busy_until_s = -math.inf
+        """`answer` sets it when its reply cannot start at once."""
         self._faults: frozenset[Fault] = frozenset()
         self._held = b""
         self._noise = random.Random(0)
@@ -124,7 +127,7 @@ class Emulator(ABC):
                 connection.close()
 
     def _handle(self, request: bytes, connection: socket.socket) -> None:
-        overslept_s = self._cross_wire(request)
+        heard_s = self._cross_wire(request, self.clock.now_s())
         if self.has(Fault.MUTE):
             return
         reply = self.answer(request)
@@ -136,15 +139,15 @@ class Emulator(ABC):
             reply, self._held = self._held, reply
         else:
             reply, self._held = self._held + reply, b""
-        self._cross_wire(reply, overslept_s)
+        self._cross_wire(reply, max(heard_s, self._busy_until_s))
         connection.sendall(reply)
 
-    def _cross_wire(self, message: bytes, overslept_s: float = 0) -> float:
-        """Returns how late it woke, to be made up: a busy computer does not slow a real device."""
-        if not self.baud:
-            return 0
-        wait_s = len(message) * 10 / self.baud - overslept_s
-        due_s = self.clock.now_s() + wait_s
-        if wait_s > 0:
-            self.clock.wait(wait_s, self.closing)
-        return self.clock.now_s() - due_s
+    def _cross_wire(self, message: bytes, start_s: float) -> float:
+        """Returns when it arrives. Neither a busy computer nor the physics slows a real device."""
+        due_s = start_s + (len(message) * 10 / self.baud if self.baud else 0)
+        self._wait_until(due_s)
+        return due_s
+
+    def _wait_until(self, due_s: float) -> None:
+        if (left_s := due_s - self.clock.now_s()) > 0:
+            self.clock.wait(left_s, self.closing)

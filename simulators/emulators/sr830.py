@@ -71,7 +71,7 @@ class Sr830Emulator(Emulator):
         commands = request.decode("ascii", "replace").upper().replace(" ", "").strip().split(";")
         with self._lock:
             replies = [reply for each in commands if each and (reply := self._try(each))]
-        self.clock.wait(began_s + QUERY_S * len(replies) - self.clock.now_s(), self.closing)
+        self._busy_until_s = began_s + QUERY_S * len(replies)
         if self.panel["OUTX"] == self.rs232:  # the replies went to the other connector
             return b""
         return "".join(reply + ("\r" if self.rs232 else "\n") for reply in replies).encode()

@@ -119,6 +119,29 @@ def test_a_detector_whose_start_empties_its_buffer_still_gives_true_darks(raman,
     assert levels(frames.signal).min() > 0.9 * levels(frames.signal).max()
 
 
+@pytest.mark.parametrize("frames_late", [0, 3])
+def test_the_dark_frame_is_dark_however_late_its_run_is_ended(raman, tap, frames_late):
+    bench, rig = raman(speed=5)
+    bench.place("srm2241")
+    exposure = SITE.model_copy(update={"integration_s": 0.3, "frames": 2})
+    stall_s = frames_late * 0.3
+    tap(
+        bench.shutter, lambda asked, reply: bench.clock.wait(stall_s * (asked == b"ens\r")) or reply
+    )
+    frames, expected = (each.acquire(exposure, Event()) for each in (rig, bench.in_process()))
+    assert levels(frames.dark) == pytest.approx(levels(expected.dark), abs=15)
+    assert levels(frames.signal) == pytest.approx(levels(expected.signal), rel=0.005)
+
+
+def test_a_dark_frame_that_the_detector_loses_is_never_replaced_by_a_lit_one(raman, tap):
+    bench, rig = raman(speed=1)
+    buffer = bench.detector._buffer
+    tap(bench.shutter, lambda asked, reply: (asked == b"ens\r" and buffer.clear()) or reply)
+    with pytest.raises(NoResultError, match="lost a dark frame"):
+        rig.acquire(SITE.model_copy(update={"integration_s": 0.4}), Event())
+    assert not bench.source_on
+
+
 def test_a_stall_between_shutter_and_detector_is_never_a_partly_lit_frame(raman, tap):
     bench, rig = raman(speed=1)
     tap(bench.shutter, lambda request, reply: time.sleep(0.15 * (request == b"ens\r")) or reply)

@@ -92,6 +92,24 @@ def test_the_interlock_is_closed_open_or_unknown(raman, device):
     assert rig.check().interlock is Interlock.UNKNOWN
 
 
+def test_a_check_that_gives_way_leaves_out_only_what_the_exposure_checks_first(raman, tap):
+    bench, rig = raman()
+    bench.shutter.answer(b"ens\r")  # opened from its front panel
+    hurried = [True]
+    requests = tap(bench.shutter, lambda _, reply: (hurried and rig.give_way()) or reply)
+    assert rig.check().interlock is Interlock.CLOSED
+    assert requests == [b"interlock?\r"]
+    with pytest.raises(InstrumentError, match="front panel"):
+        rig.acquire(SITE, Event())
+    assert not bench.emissions()
+
+    hurried.clear()
+    bench.shutter.answer(b"ens\r")
+    bench.clock.wait(0.1)
+    rig.check()
+    assert not bench.shutter.is_open.at(bench.clock.now_s())
+
+
 @pytest.mark.parametrize(
     ("device", "fault"),
     [

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from margent.drivers import Clock
-from margent.drivers.sr830 import LockInSettings, Sr830, Status
+from margent.drivers.sr830 import LockInSettings, Reading, Sr830, Status
 from margent.simulators import FtirBench
 from margent.simulators.emulators.opus import EXPERIMENT
 from margent.simulators.emulators.server import Emulator
@@ -99,7 +99,7 @@ def test_our_driver_reads_labmcps_sr830(stack):
         assert "SR830" in driver.connect()
         driver.prepare()
         clock.skip(driver.settings.settling_s)
-        return driver.read()
+        return Reading(*driver.read(), driver.status())
 
     sound = reading(0.01)
     assert (theirs.sensitivity, theirs.tc, theirs.internal) == (0.01, 0.001, False)

@@ -102,11 +102,32 @@ def test_a_scan_that_outlasts_the_shutter_is_not_returned(wired, on_request):
     assert not bench.source_on
 
 
-def test_an_overload_marks_only_its_own_step(wired):
+def test_an_overload_marks_only_its_own_step_wherever_that_comes(wired):
     bench, rig = wired("qcl")
     bench.scene.gain = 2.5
-    frames = rig.acquire(QclExposure(wavenumbers_cm1=(1150, 1640)), Event())
-    assert frames.saturated.tolist() == [[True, False]]
+    for place in range(4):
+        steps = [1630, 1640, 1650]
+        steps.insert(place, 1150)
+        frames = rig.acquire(QclExposure(wavenumbers_cm1=steps), Event())
+        assert frames.saturated.tolist() == [[True, False, False, False]]
+
+
+@pytest.mark.parametrize("step", [1, 2, 3])
+def test_a_lock_lost_for_a_moment_at_any_reading_is_noticed(wired, on_request, step):
+    bench, rig = wired("qcl")
+
+    def miss_pulses():
+        log, now_s = bench.laser.output_mw, bench.clock.now_s()
+        lit_mw = log.at(now_s)
+        log.set(now_s, 0.0)
+        log.set(now_s + 1e-6, lit_mw)
+
+    def once_locked():
+        on_request(bench.lock_in, "SNAP", miss_pulses, nth=step)
+
+    on_request(bench.laser, "MoveTune", once_locked, nth=2)
+    with pytest.raises(InstrumentError, match="lost its lock"):
+        rig.acquire(SHORT, Event())
 
 
 def test_a_change_at_the_lock_ins_front_panel_is_put_back(wired):
