@@ -21,7 +21,7 @@ def outcome_text(measurement: "Measurement") -> str:
 
 def print_measurements(measurements: Sequence["Measurement"]) -> None:
     def row(m: "Measurement") -> tuple[object, ...]:
-        site = m.site and f"{m.site.case} {m.site.specimen} {m.site.face} {m.site.code}"
+        site = (s := m.site) and f"{s.case} {s.specimen} {s.face}, site {s.number} ({s.code})"
         when = f"{m.time:%Y-%m-%d %H:%M:%S}"
         return m.number, m.id, when, site or m.sample_id, outcome_text(m), m.score, m.elapsed_s
 
