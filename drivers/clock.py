@@ -4,12 +4,16 @@ import time
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
+_TICK_S = 0.02
+"""On Windows `Event.wait` and `time.monotonic` move in steps of 16 ms, which is longer than a
+lock-in settles. `time.sleep` and `time.perf_counter` are exact."""
+
 
 class Clock:
     """Exposures, settling and wire time run on this clock. Link timeouts stay in real time."""
 
     def __init__(self, speed: float = 1.0) -> None:
-        self._pace = (time.monotonic(), 0.0, speed)  # one tuple, so other threads see it whole
+        self._pace = (time.perf_counter(), 0.0, speed)  # one tuple, so other threads see it whole
         self._skipped_s = 0.0
 
     @property
@@ -17,7 +21,7 @@ class Clock:
         return self._pace[2]
 
     def set_speed(self, speed: float) -> None:
-        self._pace = (time.monotonic(), self.now_s() - self._skipped_s, speed)
+        self._pace = (time.perf_counter(), self.now_s() - self._skipped_s, speed)
 
     def skip(self, seconds: float) -> None:
         """Jump ahead, as a test of an expiry does."""
@@ -26,7 +30,7 @@ class Clock:
     def now_s(self) -> float:
         """Monotonic instrument seconds."""
         real_s, instrument_s, speed = self._pace
-        return instrument_s + (time.monotonic() - real_s) * speed + self._skipped_s
+        return instrument_s + (time.perf_counter() - real_s) * speed + self._skipped_s
 
     def utc(self) -> datetime:
         """The calendar keeps its real pace, so that fast runs date nothing in the future."""
@@ -34,4 +38,10 @@ class Clock:
 
     def wait(self, seconds: float, stop: Event | None = None) -> bool:
         """Let instrument time pass; True if `stop` cut it short."""
-        return (stop or Event()).wait(max(seconds, 0) / self.speed)
+        real_s = seconds / self.speed
+        end_s = time.perf_counter() + real_s
+        if stop is not None and stop.wait(max(real_s - _TICK_S, 0)):
+            return True
+        if (left_s := end_s - time.perf_counter()) > 0:
+            time.sleep(left_s)
+        return stop is not None and stop.is_set()
