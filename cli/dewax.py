@@ -5,14 +5,15 @@ from typing import Any
 
 import click
 
-from .destinations import OUTPUT_FILE, check_outputs
+from .destinations import check_outputs
+from .options import NEW_FILE
 from .output import json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
 
 
 @click.command()
 @click.argument("table", type=click.Path(exists=True, path_type=Path))
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The table to write.")
+@click.option("--out", required=True, type=NEW_FILE, help="The table to write.")
 @click.option(
     "--method",
     type=click.Choice(["adaptive", "ica", "pls", "ic-pls"], case_sensitive=False),
@@ -33,7 +34,7 @@ from .reading import reading_options
 )
 @click.option("--traces", is_flag=True, help="Also take out wax so faint that it may be lipid.")
 @click.option("--compare", is_flag=True, help="Also set all the methods side by side.")
-@click.option("--report", type=OUTPUT_FILE, help="Write that comparison as an HTML page.")
+@click.option("--report", type=NEW_FILE, help="Write that comparison as an HTML page.")
 @reading_options()
 @json_option
 def dewax(
@@ -46,8 +47,7 @@ def dewax(
     **options: Any,
 ) -> None:
     """Take the signal of paraffin out of a table or a map of Raman spectra."""
-    from ..imaging import compare_dewaxing
-    from ..imaging import dewax as remove_paraffin
+    from .. import imaging
     from ..spectra import atomic_path, read, write_table
 
     check_outputs({"--out": out, "--report": report}, {"table": table, "reading": reading})
@@ -55,10 +55,10 @@ def dewax(
     with progress_bars() as progress:
         spectra = read(table, progress=progress, **reading)
         check_outputs({"--out": out}, {"table": spectra.meta.get("data_file"), "reading": {}})
-        result = remove_paraffin(spectra, progress=progress, **options)
+        result = imaging.dewax(spectra, progress=progress, **options)
         if compare or report:
             min_snr = options["min_snr"]
-            comparison = compare_dewaxing(spectra, min_snr=min_snr, progress=progress)
+            comparison = imaging.compare_dewaxing(spectra, min_snr=min_snr, progress=progress)
         write_table(result.spectra, out, progress=progress)
     if report and comparison:
         with atomic_path(report) as scratch:

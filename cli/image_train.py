@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from .cluster import cluster_option
-from .destinations import OUTPUT_FILE, check_outputs
+from .destinations import check_outputs
 from .image import preparation_option, width_option
-from .options import EXISTING_FILE, RIG
+from .options import EXISTING_FILE, NEW_FILE, RIG
 from .output import json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
 from .train import wavenumber_range
@@ -26,8 +26,8 @@ _CLASS: dict[str, Any] = {"required": True, "multiple": True, "metavar": "A,B", 
 @click.option("--modality", required=True, type=RIG)
 @click.option("--tumour", "--positive", "positive", help="The labels that score high.", **_CLASS)
 @click.option("--non-tumour", "--negative", "negative", help="Those that score low.", **_CLASS)
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The model file.")
-@click.option("--report", type=OUTPUT_FILE, help="Write each case's histograms as an HTML page.")
+@click.option("--out", required=True, type=NEW_FILE, help="The model file.")
+@click.option("--report", type=NEW_FILE, help="Write each case's histograms as an HTML page.")
 @click.option(
     "--assume-independent",
     is_flag=True,
@@ -62,21 +62,21 @@ def image_train(
 
     SHEET has the columns file, case, label, x0, y0, x1 and y1.
     """
-    from ..imaging import read_rectangles, train_on_maps, training_report
+    from .. import imaging
     from ..spectra import atomic_path
 
-    rectangles = read_rectangles(sheet)
+    rectangles = imaging.read_rectangles(sheet)
     maps = {rectangle.file for rectangle in rectangles}
     check_outputs({"--out": out, "--report": report}, {"table": sheet, "reading": {}}, *maps)
     out.parent.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
-        found = train_on_maps(
+        found = imaging.train_on_maps(
             rectangles, scratch=scratch or out.parent, progress=progress, **options
         )
     found.model.save(out)
     if report:
         with atomic_path(report) as page:
-            page.write_text(training_report(found), encoding="utf-8")
+            page.write_text(imaging.training_report(found), encoding="utf-8")
     card, band, cases = found.model.card, found.model.band, found.by_case()
     for warning in card.warnings:
         note(f"Warning: {warning}")

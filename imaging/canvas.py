@@ -1,4 +1,4 @@
-"""A map in a frame, with axes, a key and a scale bar, and none of its pixels lost."""
+"""Figures laid out by the pixel: a map with none of its pixels lost, and stacks of curves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
@@ -57,7 +57,7 @@ def frame(grid: Grid, image: NDArray[np.uint8], title: str, key: Key) -> NDArray
 
     length = _round_length((high[0] - low[0]) / 4)
     left, level, wide, thick = box(_LEFT, _TOP + height + 62, length / grid.pitch[0] * zoom[0], 6)
-    figure.add_axes((left, level, wide, thick), facecolor="black", xticks=[], yticks=[])
+    figure.add_artist(Rectangle((left, level), wide, thick, color="black"))
     plural = "s" if unit == "pixel" and length != 1 else ""
     figure.text(left, level - 18 / whole[1], f"{length:g} {unit}{plural}")
 
@@ -75,13 +75,39 @@ def frame(grid: Grid, image: NDArray[np.uint8], title: str, key: Key) -> NDArray
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    picture = render(figure)
+    picture = _render(figure)
     blocks = image.repeat(zoom[1], axis=0).repeat(zoom[0], axis=1)
     picture[_TOP : _TOP + height, _LEFT : _LEFT + width] = blocks
     return picture
 
 
-def render(figure: Figure) -> NDArray[np.uint8]:
+def curves(
+    x: NDArray, x_unit: str, panels: Sequence[Sequence[tuple[str, str, NDArray]]], title: str
+) -> NDArray[np.uint8]:
+    """Each panel is a list of label, colour and values. Fixed margins halve the time to draw."""
+    width, height = 1000, _TOP + max(130 * len(panels), 320) + 55
+    margins = {
+        "left": _LEFT / width,
+        "right": 0.83,
+        "top": 1 - _TOP / height,
+        "bottom": 55 / height,
+    }
+    figure = Figure(figsize=(width / _DPI, height / _DPI), dpi=_DPI)
+    stack = figure.subplots(len(panels), squeeze=False, gridspec_kw=margins)[:, 0]
+    for axes, lines in zip(stack, panels, strict=True):
+        for label, colour, values in lines:
+            axes.plot(x, values, color=colour, linewidth=0.9, label=label)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        axes.margins(x=0)
+        axes.tick_params(labelbottom=axes is stack[-1])
+    figure.text(_LEFT / width, 1 - 24 / height, title, size=12)
+    stack[-1].set_xlabel(
+        x_unit.replace("cm-1", "Wavenumber (cm\N{SUPERSCRIPT MINUS}\N{SUPERSCRIPT ONE})")
+    )
+    return _render(figure)
+
+
+def _render(figure: Figure) -> NDArray[np.uint8]:
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(np.asarray(canvas.buffer_rgba())[..., :3])

@@ -33,7 +33,7 @@ def on_cluster(address: str, patience_s: float = 30) -> Iterator[None]:
         import distributed
         from distributed.comm.core import CommClosedError
     except ImportError as error:
-        raise ClusterError("Dask is not installed. Run: pip install 'margent[cluster]'") from error
+        raise ClusterError("Dask is not installed. Run: pip install 'dask[distributed]'") from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, timeout=patience_s / 3, set_as_default=False)

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from ..classifier import Assessment, Model
 from ..classifier.decision import NO_RESULT, NON_TUMOUR, TUMOUR, UNCERTAIN
-from ..spectra.report import new_figure
 from .analysis import MapAnalysis
-from .canvas import Key, frame, render
+from .canvas import Key, curves, frame
 from .pixels import EMPTY, MEASURED, MISSING
 
 PALETTES = {
@@ -59,7 +58,8 @@ def pictures(found: MapAnalysis, palette: str, threshold: float) -> Iterator[Pic
         key = Key([("#f0e442", f"Above {threshold:g} ({like.sum():,})"), ("#0072b2", "The rest")])
         colours = _rgb("#0072b2", "#f0e442")[like.astype(int)]
         yield _map(found, "correlation_above", title, colours, key)
-        yield _curves(found, "reference", "Reference", reference.x, [reference.name], [reference.y])
+        title = reference.name.capitalize()
+        yield _curves(found, "reference", title, reference.x, ["Reference"], [reference.y])
 
 
 def class_names(model: Model) -> tuple[str, str]:
@@ -150,14 +150,7 @@ def _curves(
     rows: NDArray | list[NDArray],
     apart: bool = False,
 ) -> Picture:
-    figure = new_figure(9, 1.2 + 1.1 * len(labels) if apart else 3.8)
-    panels = figure.subplots(len(labels) if apart else 1, sharex=True, squeeze=False)[:, 0]
-    for k, (label, row) in enumerate(zip(labels, rows, strict=True)):
-        colour = CLUSTER_COLOURS[0 if apart else k]
-        panels[k if apart else 0].plot(x, row, color=colour, linewidth=0.9, label=label)
-    for panel in panels:
-        panel.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        panel.margins(x=0)
-    panels[0].set_title(title, loc="left")
-    panels[-1].set_xlabel(found.pixels.x_unit.replace("cm-1", "Wavenumber (cm$^{-1}$)"))
-    return Picture(name, title, render(figure))
+    colours = [CLUSTER_COLOURS[0 if apart else k] for k in range(len(labels))]
+    lines = list(zip(labels, colours, rows, strict=True))
+    panels = [[line] for line in lines] if apart else [lines]
+    return Picture(name, title, curves(x, found.pixels.x_unit, panels, title))

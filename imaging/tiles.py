@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
@@ -42,6 +41,8 @@ def run(
     work: Callable[[Any], T], items: Iterable[Any], total: int, stage: str, progress: Progress
 ) -> Iterator[T]:
     """`work` of each item, in order. Only a few items are taken ahead of their results."""
+    from joblib import Parallel, delayed
+
     progress(stage, 0, total)
     with threadpool_limits(1):
         parallel = Parallel(-1, prefer="threads", return_as="generator", batch_size=1)  # pyright: ignore

@@ -1,12 +1,11 @@
 """The default method: learn the wax's bands from the spectra, and subtract only those."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
+from threadpoolctl import threadpool_limits
 
 from .amounts import BandFit, Setting, best_setting, regress, settle_levels, sharpen
 from .bands import WaxBand, covered, usual_shape
@@ -39,6 +38,10 @@ class Wax:
     """Where a band's place or width differs between spectra: the band, the change of shape, its
     filter, and the squared amount at which signal and noise are equal."""
 
+    @property
+    def present(self) -> bool:
+        return self.basis in ("varying", "steady")
+
     def __call__(self, y: NDArray) -> NDArray:
         """The paraffin signal in each spectrum."""
         amounts = np.maximum(y @ self.filters, 0)
@@ -57,9 +60,14 @@ def learn_wax(x: NDArray, y: NDArray, traces: bool = False) -> Wax:
     sizes = np.diff(starts, append=x.size)
     coarse = np.add.reduceat(x, starts) / sizes
     scale = np.abs(y).mean()
-    wax = _learn(coarse, np.add.reduceat(y, starts, axis=1) / sizes / scale, traces)
+    with threadpool_limits(1):  # the matrices are too small for threads to pay
+        wax = _learn(coarse, np.add.reduceat(y, starts, axis=1) / sizes / scale, traces)
 
     def finer(shapes: NDArray) -> NDArray:
+        if group == 1:
+            return shapes
+        from scipy.interpolate import CubicSpline
+
         return CubicSpline(coarse, shapes, axis=-1)(x)
 
     def spread(filters: NDArray) -> NDArray:
@@ -140,17 +148,13 @@ def _steady(x: NDArray, y: NDArray, bands: list[WaxBand], tissue: Tissue) -> Wax
     """Without variation to learn from, the usual shapes are moved and widened to fit the mean."""
     mean = y.mean(axis=0)
     size = np.linalg.norm(mean @ tissue.to_scores) + len(y) ** -0.5 / 2
-
-    def standing(shapes: NDArray) -> float:
-        reader, error = tissue.whole.filters(shapes.sum(axis=0, keepdims=True))
-        return float(mean @ reader[:, 0] / np.sqrt(error[0]) / size)
-
-    settings = product(np.arange(-4, 4.5, 0.5), (0, 4, 7, 10, 14, 20))
-    shapes = max(
-        (np.array([usual_shape(x, band, *setting) for band in bands]) for setting in settings),
-        key=standing,
+    shifts, blurs = np.meshgrid(np.arange(-4, 4.5, 0.5), (0, 4, 7, 10, 14, 20), indexing="ij")
+    tried = np.array(
+        [usual_shape(x, b, shifts.reshape(-1, 1), blurs.reshape(-1, 1)) for b in bands]
     )
-    if standing(shapes) < _STANDS_OUT:
+    standing = tissue.whole.standing(tried.sum(axis=0), mean) / size
+    shapes = tried[:, standing.argmax()]
+    if standing.max() < _STANDS_OUT:
         return Wax("none", shapes, np.zeros(shapes.T.shape))
     filters, errors = tissue.whole.filters(shapes)
     common = tissue.whole.filters(shapes.sum(axis=0, keepdims=True))[0]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Region = tuple[float, float]
+Values = float | NDArray
 
 
 class WaxBand(NamedTuple):
@@ -45,17 +46,17 @@ def covered(x: NDArray) -> list[WaxBand]:
 
 
 def line(
-    x: NDArray, centre: float, width: float, lorentzian: float = 0.5, taper: float = 0
+    x: NDArray, centre: Values, width: Values, lorentzian: Values = 0.5, taper: Values = 0
 ) -> NDArray:
     """A pseudo-Voigt line of height 1, whose far tails `taper` shortens."""
     squared = (2 * (x - centre) / width) ** 2
     return lorentzian / (1 + squared + taper * squared**2) + (1 - lorentzian) * 0.5**squared
 
 
-def usual_shape(x: NDArray, band: WaxBand, shift_cm1: float = 0, blur_cm1: float = 0) -> NDArray:
+def usual_shape(x: NDArray, band: WaxBand, shift_cm1: Values = 0, blur_cm1: Values = 0) -> NDArray:
     """The band as a spectrometer with this error and this slit width would record it."""
     shape = np.zeros(x.size)
     for centre, width, height in band.lines:
-        seen = float(np.hypot(width, blur_cm1))
-        shape += height * width / seen * line(x, centre + shift_cm1, seen)
+        seen = np.hypot(width, blur_cm1)
+        shape = shape + height * width / seen * line(x, centre + shift_cm1, seen)
     return shape

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from ...classifier.components import principal_axes
 from ...spectra import InputError, Progress, Spectra, for_modality, no_progress
 from ...spectra.report import new_figure, render
+from .adaptive import learn_wax
 from .bands import BANDS, TISSUE_REGIONS_CM1, inside
-from .paper import Prepared
-from .removal import METHODS, MIN_SNR, dewax, learning_sample
+from .paper import estimate_paraffin, subtract
+from .preparation import MIN_SNR, Prepared
+from .removal import METHODS, learning_sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +48,22 @@ def compare_dewaxing(
     ready = Prepared.of(x, y, min_snr)
     if not (kept := ready.kept).any():
         raise InputError("No spectrum has a clear 1003 cm-1 band. Lower --min-snr.")
-    results = {"untreated": ready.rows[kept]}
-    for done, method in enumerate(METHODS):
+    progress("Comparing", 0, len(METHODS))
+    wax, untreated = learn_wax(x, y, traces=True), ready.rows[kept]
+    results = {"untreated": untreated}
+    for done, method in enumerate(METHODS, 1):
+        if method == "adaptive" or not wax.present:
+            results[method] = untreated - wax(y[kept]) / ready.scale[kept, None]
+        else:
+            results[method] = subtract(untreated, estimate_paraffin(method, x, untreated))
         progress("Comparing", done, len(METHODS))
-        removed = y - dewax(Spectra(x, y), method, min_snr=min_snr, traces=True).spectra.y
-        results[method] = (ready.rows - removed / ready.scale[:, None])[kept]
     waxy = np.array([rows[:, inside(x, *(b.core_cm1 for b in BANDS))] for rows in results.values()])
     waxy -= waxy.mean(axis=(0, 1))
     first = principal_axes(np.concatenate(waxy), 1)[0][:, 0]
     scores = waxy @ first * np.sign(first.sum())
     tissue = inside(x, *TISSUE_REGIONS_CM1)
     harm = {
-        name: float(np.sum((rows - results["untreated"])[:, tissue] ** 2))
-        for name, rows in results.items()
+        name: float(np.sum((rows - untreated)[:, tissue] ** 2)) for name, rows in results.items()
     }
     table = [
         {

@@ -1,52 +1,26 @@
-"""The preparation and the three estimators of Meksiarun et al. (2017), doi:10.1038/srep44890."""
+"""The three estimators of Meksiarun et al. (2017), doi:10.1038/srep44890."""
 
 import warnings
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.cross_decomposition import PLSRegression
-from sklearn.decomposition import FastICA
-from sklearn.exceptions import ConvergenceWarning
 
 from ...classifier.components import principal_axes
 from ...spectra import InputError
-from ...spectra.preprocessing import Baseline, Chain
 from .bands import covered, inside
 
-LEAST_SPECTRA = 12
+_LEAST_SPECTRA = 12
 _MAX_RANK = 10
-_PHENYLALANINE_CM1 = (997, 1009)
 
 
-@dataclass(frozen=True, eq=False)
-class Prepared:
-    rows: NDArray
-    """Less a 6th-order baseline, and with the 1003 cm-1 band at 1. NaN where set aside."""
-    scale: NDArray
-    """The height of that band before scaling."""
-
-    @classmethod
-    def of(cls, x: NDArray, y: NDArray, min_snr: float) -> Self:
-        band = inside(x, _PHENYLALANINE_CM1)
-        if not band.any():
-            raise InputError(
-                "The paper's methods scale spectra to the 1003 cm-1 band, which these lack. Use "
-                "the default method."
-            )
-        rows = Chain([Baseline(algorithm="modpoly", options={"poly_order": 6})], x)(y)
-        height = rows[:, band].max(axis=1)
-        # Over 6 cm-1, so that noise still shows in spectra that were smoothed or interpolated.
-        lag = max(1, round(6 / np.median(np.diff(x))))
-        bends = rows[:, 2 * lag :] - 2 * rows[:, lag:-lag] + rows[:, : -2 * lag]
-        noise = 1.4826 * np.median(np.abs(bends), axis=1) / np.sqrt(6)
-        scale = np.where(height > min_snr * noise, height, np.nan)
-        return cls(rows / scale[:, None], scale)
-
-    @property
-    def kept(self) -> NDArray[np.bool_]:
-        return np.isfinite(self.scale)
+def estimate_paraffin(method: str, x: NDArray, rows: NDArray) -> list[NDArray]:
+    """What `subtract` is to take out, from prepared spectra."""
+    if len(rows) < _LEAST_SPECTRA:
+        raise InputError(
+            f"{method} needs {_LEAST_SPECTRA} spectra with a clear 1003 cm-1 band, and there are "
+            f"{len(rows)}. Lower --min-snr, or use the default method."
+        )
+    return _ica(x, rows) if method == "ica" else _pls(x, rows, independent=method == "ic-pls")
 
 
 def subtract(rows: NDArray, estimates: list[NDArray]) -> NDArray:
@@ -59,7 +33,7 @@ def subtract(rows: NDArray, estimates: list[NDArray]) -> NDArray:
     return rows
 
 
-def ica(x: NDArray, rows: NDArray) -> list[NDArray]:
+def _ica(x: NDArray, rows: NDArray) -> list[NDArray]:
     """Takes out the most wax-like independent component, until none is mostly wax."""
     waxy = inside(x, *((b.core_cm1[0] - 5, b.core_cm1[1] + 5) for b in covered(x)))
     estimates = []
@@ -75,29 +49,24 @@ def ica(x: NDArray, rows: NDArray) -> list[NDArray]:
     return estimates
 
 
-def pls(x: NDArray, rows: NDArray, independent: bool = False) -> list[NDArray]:
-    """For each band in turn, the vector that predicts its area."""
+def _pls(x: NDArray, rows: NDArray, independent: bool) -> list[NDArray]:
+    """For each band in turn, the vector that predicts its area.
+
+    IC-PLS first turns the loading weights to be `independent` (Westad).
+    """
     estimates = []
     for band in covered(x):
         area = rows[:, inside(x, band.core_cm1)].sum(axis=1)
-        fitted = _fit_pls(rows, area, _best_rank(rows, area))
-        if independent:
-            estimates.append(_fewest(rows, area, _independent(fitted.x_weights_)))
-        else:
-            estimates.append(fitted.coef_.ravel())
+        weights, vectors = _fit_pls(rows, area, _best_rank(rows, area))
+        estimates.append(_fewest(rows, area, _independent(weights)) if independent else vectors[-1])
         rows = subtract(rows, estimates[-1:])
     return estimates
 
 
-def ic_pls(x: NDArray, rows: NDArray) -> list[NDArray]:
-    """As `pls`, with the loading weights turned to be independent (Westad)."""
-    return pls(x, rows, independent=True)
-
-
-ESTIMATORS = {"ica": ica, "pls": pls, "ic-pls": ic_pls}
-
-
 def _independent(columns: NDArray) -> NDArray:
+    from sklearn.decomposition import FastICA  # takes a second to load
+    from sklearn.exceptions import ConvergenceWarning
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # noise has no best rotation
         return columns @ FastICA(random_state=0).fit(columns).components_.T
@@ -118,10 +87,17 @@ def _enough(errors: NDArray, area: NDArray) -> int:
     return int(np.argmax(errors <= errors.min() + 0.01 * area.size * area.var()))
 
 
-def _fit_pls(rows: NDArray, area: NDArray, rank: int) -> PLSRegression:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "y residual is constant")
-        return PLSRegression(rank, scale=False).fit(rows, area)
+def _fit_pls(rows: NDArray, area: NDArray, rank: int) -> tuple[NDArray, NDArray]:
+    """The loading weights as (points, rank), and the regression vector at each rank up to it."""
+    rows, area = rows - rows.mean(axis=0), area - area.mean()
+    weights, scores, vectors, left = rows.T[:, :0], rows[:, :0], [], area
+    for _ in range(rank):
+        weights = np.linalg.qr(np.column_stack([weights, left @ rows]))[0]
+        scores = np.column_stack([scores, rows @ weights[:, -1]])
+        slopes = np.linalg.lstsq(scores, area)[0]
+        vectors.append(weights @ slopes)
+        left = area - scores @ slopes
+    return weights, np.array(vectors)
 
 
 def _best_rank(rows: NDArray, area: NDArray) -> int:
@@ -133,7 +109,7 @@ def _best_rank(rows: NDArray, area: NDArray) -> int:
     errors = np.zeros(most)
     for fold in range(5):
         held = np.arange(len(rows)) % 5 == fold
-        fitted = _fit_pls(rows[~held], area[~held], most)
-        steps = fitted.transform(rows[held]) * fitted.y_loadings_[0]
-        errors += np.sum((steps.cumsum(axis=1).T + area[~held].mean() - area[held]) ** 2, axis=1)
+        vectors = _fit_pls(rows[~held], area[~held], most)[1]
+        predicted = vectors @ (rows[held] - rows[~held].mean(axis=0)).T + area[~held].mean()
+        errors += np.sum((predicted - area[held]) ** 2, axis=1)
     return 1 + _enough(errors, area)

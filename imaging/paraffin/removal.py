@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ...spectra import InputError, Progress, Spectra, for_modality, no_progress
 from ...spectra.preprocessing.axis import within
 from ..tiles import sample_rows, tile_slices
 from .adaptive import learn_wax
 from .bands import covered
+from .paper import estimate_paraffin, subtract
+from .preparation import MIN_SNR, Prepared
 from .tissue import clear_points
 
 METHODS = ("adaptive", "ica", "pls", "ic-pls")
-MIN_SNR = 5.0
 
 _RANGE_CM1 = (600, 1800)
 _SAMPLE_ROWS = 1500
@@ -60,10 +60,8 @@ def dewax(
     columns, sample = learning_sample(spectra)
     x = spectra.x[columns]
     progress("Learning the paraffin", 0, 1)
-    with threadpool_limits(1):  # the matrices are too small for threads to pay
-        wax = learn_wax(x, sample, traces)
-    present = wax.basis in ("varying", "steady")
-    signal = _by_paper(method, x, sample, min_snr) if present and method != "adaptive" else wax
+    wax = learn_wax(x, sample, traces)
+    signal = _by_paper(method, x, sample, min_snr) if wax.present and method != "adaptive" else wax
     progress("Learning the paraffin", 1, 1)
 
     out, treated, squares = _blank_like(spectra.y), np.zeros(len(spectra), bool), np.zeros(2)
@@ -77,14 +75,12 @@ def dewax(
         progress("Subtracting", part.stop, len(spectra))
     result = replace(spectra, y=out)
     if prepared:
-        from .paper import Prepared
-
         ready = Prepared.of(x, _bridged(x, out[:, columns]), min_snr)
         treated &= ready.kept
         result = replace(spectra, x=x, y=ready.rows).take(treated)
 
     warnings = list(spectra.meta.get("warnings", ()))
-    if wax.basis in _REMARKS and (method == "adaptive" or not present):
+    if wax.basis in _REMARKS and (method == "adaptive" or not wax.present):
         warnings.append(_REMARKS[wax.basis])
     if not treated.all():
         warnings.append(
@@ -133,18 +129,11 @@ def _blank_like(y: NDArray) -> NDArray:
 
 
 def _by_paper(method: str, x: NDArray, sample: NDArray, min_snr: float) -> Callable:
-    from .paper import ESTIMATORS, LEAST_SPECTRA, Prepared, subtract
-
     ready = Prepared.of(x, sample, min_snr)
-    if ready.kept.sum() < LEAST_SPECTRA:
-        raise InputError(
-            f"{method} needs {LEAST_SPECTRA} spectra with a clear 1003 cm-1 band, and there are "
-            f"{ready.kept.sum()}. Lower --min-snr, or use the default method."
-        )
-    estimates = ESTIMATORS[method](x, ready.rows[ready.kept])
+    estimates = estimate_paraffin(method, x, ready.rows[ready.kept])
 
     def signal(y: NDArray) -> NDArray:
-        tile = ready if np.array_equal(y, sample) else Prepared.of(x, y, min_snr)
+        tile = Prepared.of(x, y, min_snr)
         return (tile.rows - subtract(tile.rows, estimates)) * tile.scale[:, None]
 
     return signal

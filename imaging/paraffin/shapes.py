@@ -8,6 +8,8 @@ from scipy.optimize import least_squares
 from .bands import WaxBand, inside, line
 from .tissue import Process
 
+_NUDGE = 1e-7
+
 
 class Shapes:
     """A row of height 1 for each band: fitted lines, plus whatever clearly departs from them."""
@@ -67,13 +69,21 @@ class Shapes:
         room = np.r_[slack * self._room[:2].repeat(count), np.ones(count), self._room[2:]]
 
         def curve(values: NDArray, at: NDArray) -> NDArray:
-            shift, stretch, height = values[:-2].reshape(3, count)
-            lines = line(at[:, None], centres + shift, widths * np.exp(stretch), *values[-2:])
-            return top * lines @ height
+            """A column for each column of `values`."""
+            shift, stretch, height = values[:-2].reshape(3, count, -1)
+            places, breadths = centres[:, None] + shift, widths[:, None] * np.exp(stretch)
+            lines = line(at[:, None, None], places, breadths, *values[-2:])
+            return top * np.sum(lines * height, axis=1)
 
         def misfit(values: NDArray) -> NDArray:
-            return np.r_[whiten @ curve(values, self.x[near]) - target, (values - start) / room]
+            gap = whiten @ curve(values, self.x[near])[:, 0] - target
+            return np.concatenate([gap, (values - start) / room])
+
+        def slopes(values: NDArray) -> NDArray:
+            nudges = _NUDGE * np.eye(values.size, values.size + 1, 1)
+            curves = curve(values[:, None] + nudges, self.x[near])
+            return np.vstack([whiten @ (curves[:, 1:] - curves[:, :1]) / _NUDGE, np.diag(1 / room)])
 
         inner = np.clip(start, low + 1e-3, high - 1e-3)
-        best = least_squares(misfit, inner, bounds=(low, high), x_scale=high - low, ftol=1e-4).x
-        return curve(best, self.x), best[[0, count, -2, -1]], float(target @ target) + 1e-30
+        best = least_squares(misfit, inner, slopes, (low, high), x_scale=high - low, ftol=1e-4).x
+        return curve(best, self.x)[:, 0], best[[0, count, -2, -1]], float(target @ target) + 1e-30

@@ -32,16 +32,16 @@ class Process:
     covariance: NDArray
 
     @classmethod
-    def fit(cls, x: NDArray, clear: NDArray, seen: NDArray, own_share: float, least: float) -> Self:
-        """`seen` holds spectra at the `clear` points, and `least` is a floor for white noise."""
+    def fit(
+        cls, x: NDArray, kernels: NDArray, seen: NDArray, own_share: float, least: float
+    ) -> Self:
+        """`seen` holds spectra at the clear points, and `least` is a floor for white noise."""
+        clear = clear_points(x)
         usual = np.flatnonzero(~inside(x[clear], _PHENYLALANINE_CM1))
         used = usual[np.argsort(np.abs(x[clear][usual] - 1200), kind="stable")[:_MAX_FIT_POINTS]]
         weights = _fit_weights(_kernels(x[clear][used]), seen[:, used], least)
-        covariance = np.tensordot(weights, _kernels(x), 1)
-        for centre, width, size in _OWN_BANDS:
-            shape = own_share * size * line(x, centre, width, 0.2)
-            covariance += weights[2:5].sum() * np.outer(shape, shape)
-        return cls(covariance)
+        own = own_share * np.array([size * line(x, *band, 0.2) for *band, size in _OWN_BANDS])
+        return cls(np.tensordot(weights, kernels, 1) + weights[2:5].sum() * own.T @ own)
 
     @cached_property
     def _factor(self) -> tuple:
@@ -52,6 +52,11 @@ class Process:
         weighted = cho_solve(self._factor, shapes.T)
         errors = np.linalg.pinv(shapes @ weighted, hermitian=True)
         return weighted @ errors, np.diag(errors)
+
+    def standing(self, shapes: NDArray, spectrum: NDArray) -> NDArray:
+        """The height of each shape, fitted alone, in deviations of what tissue would give."""
+        weighted = cho_solve(self._factor, shapes.T)
+        return spectrum @ weighted / np.sqrt(np.einsum("ij,ji->i", shapes, weighted))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +71,11 @@ class Tissue:
 
     @classmethod
     def fit(cls, x: NDArray, y: NDArray) -> Self:
-        clear = clear_points(x)
+        clear, kernels = clear_points(x), _kernels(x)
         seen = y[:, clear]
         # However clean the spectra, the wax's shapes are never known better than this.
         least = 0.003**2 * np.max(np.mean((y - np.median(y, axis=1, keepdims=True)) ** 2, axis=0))
-        whole = Process.fit(x, clear, seen, 1.0, least)
+        whole = Process.fit(x, kernels, seen, 1.0, least)
         root = cholesky(whole.covariance[np.ix_(clear, clear)], lower=True)
         count = max(1, min(_MAX_COMPONENTS, len(y) // 4, clear.sum() // 8))
         axes = principal_axes(solve_triangular(root, seen.T, lower=True).T, count)[0]
@@ -79,7 +84,7 @@ class Tissue:
         left = seen - (y @ to_scores) @ np.linalg.lstsq(y @ to_scores, seen)[0]
         # The components were fitted to these very spectra and points, which flatters them.
         left *= (len(y) / max(len(y) - count, 1) * clear.sum() / (clear.sum() - count)) ** 0.5
-        return cls(clear, whole, to_scores, Process.fit(x, clear, left, 0.2, least))
+        return cls(clear, whole, to_scores, Process.fit(x, kernels, left, 0.2, least))
 
     def filters(self, shapes: NDArray, y: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """What reads the bands' heights; what reads the scores and is blind to the bands; and the
@@ -111,12 +116,13 @@ def _kernels(x: NDArray) -> NDArray:
 
 def _fit_weights(kernels: NDArray, y: NDArray, least: float) -> NDArray:
     """Each kernel's variance, by multiplicative steps up the likelihood."""
-    moments = y.T @ y / len(y)
-    size = np.mean(np.diag(moments)) + least
+    size = np.mean(y**2) + least
+    root = np.linalg.qr(y, "r") / np.sqrt(len(y))
     weights = size * np.geomspace(1e-3, 1, len(kernels))
     for _ in range(15):
         inverse = np.linalg.inv(np.tensordot(weights, kernels, 1))
-        seen = np.tensordot(kernels, inverse @ moments @ inverse)
+        weighted = root @ inverse
+        seen = np.tensordot(kernels, weighted.T @ weighted)
         weights *= (np.maximum(seen, 0) / np.tensordot(kernels, inverse)) ** 0.8
         # Smoothed spectra have no white noise, but a filter that counted on that would be brittle.
         weights[0] = max(

@@ -1,10 +1,6 @@
-import json
-
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from margent.cli.main import margent as command
 from margent.imaging import read_rectangles, train_on_maps
 from margent.spectra import Spectra
 
@@ -72,16 +68,3 @@ def train(sheet):
 @pytest.fixture(scope="session")
 def training(train):
     return train()
-
-
-@pytest.fixture(scope="session")
-def cli():
-    """The command in this process, which spares each test the imports."""
-
-    def invoke(*arguments, refused=False):
-        words = [*map(str, arguments), "--json"]
-        result = CliRunner().invoke(command, words, catch_exceptions=False)
-        assert bool(result.exit_code) == refused, result.output
-        return result.stderr if refused else json.loads(result.stdout)
-
-    return invoke

@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -13,12 +14,18 @@ from margent.spectra import write_table
 distributed = pytest.importorskip("distributed")
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+# Left on, Dask's own monitoring costs more than the work.
+QUIET = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
+}
 
 
 @contextmanager
 def dask(*arguments):
     command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, env=os.environ | QUIET, stderr=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:
@@ -26,7 +33,7 @@ def dask(*arguments):
 
 
 def test_two_workers_give_the_local_result_even_when_one_is_killed(
-    cli, cube, as_map, train, training, until, tmp_path, monkeypatch
+    margent_here, cube, as_map, train, training, until, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(tiles, "_TILE_VALUES", 5000)
     spectra, notice = as_map(cube(7)), tmp_path / "scheduler.json"
@@ -52,7 +59,8 @@ def test_two_workers_give_the_local_result_even_when_one_is_killed(
         write_table(as_map(cube(6)[-4:], patients=ids, labels=labels), tmp_path / "t.csv")
         study = "train", tmp_path / "t.csv", "--modality", "ftir", "--method", "pca-lda"
         study += "--tumour", "a", "--non-tumour", "b", "--out", tmp_path / "m"
-        assert cli(*study, "--cluster", address)["validation"] == cli(*study)["validation"]
+        there, here = margent_here.json(*study, "--cluster", address), margent_here.json(*study)
+        assert there["validation"] == here["validation"]
 
         def killing(process):
             return lambda stage, done, total: done == 5 and process.kill()

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -5,8 +6,10 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.linalg import norm
+from sklearn.cross_decomposition import PLSRegression
 
 from margent.imaging import dewax
+from margent.imaging.paraffin.paper import _fit_pls
 from margent.spectra import InputError, Spectra, read, write_table
 
 SETS = ("mouse-colon", "cartilage-map", "liver")
@@ -67,13 +70,13 @@ def test_a_single_spectrum_gets_the_usual_shapes_and_a_warning(tissue):
     assert "usual shapes" in result.warnings[0]
 
 
-def test_the_command_keeps_rows_columns_and_blanks(cli, tissue, tmp_path):
+def test_the_command_keeps_rows_columns_and_blanks(margent_here, tissue, tmp_path):
     clean = tissue("mouse-colon", 60)
     y = clean.y + paraffin(clean)
     y[3], y[4, 333], y[5] = np.nan, np.nan, 0
     source, out = tmp_path / "in.csv", tmp_path / "out.csv"
     write_table(replace(clean, y=y), source)
-    assert cli("dewax", source, "--out", out)["set_aside"] == [clean.sample_ids[3]]
+    assert margent_here.json("dewax", source, "--out", out)["set_aside"] == [clean.sample_ids[3]]
     before, after = (path.read_text(encoding="utf-8").splitlines() for path in (source, out))
     assert after[0] == before[0]
     assert [row.split(",")[:3] for row in after] == [row.split(",")[:3] for row in before]
@@ -81,23 +84,34 @@ def test_the_command_keeps_rows_columns_and_blanks(cli, tissue, tmp_path):
     assert (np.isnan(result) == np.isnan(y)).all()
     assert not result[5].any()
     assert np.nanmax(np.abs(result - clean.y)[4]) < 0.2 * np.nanmax((y - clean.y)[4])
-    assert "also an input" in cli("dewax", source, "--out", source, refused=True)
+    assert "also an input" in margent_here.refusal("dewax", source, "--out", source)
 
 
-def test_the_papers_methods_its_preparation_and_its_comparison(cli, tissue, tmp_path):
+def test_the_papers_methods_its_preparation_and_its_comparison(follow, tissue, tmp_path):
     clean = tissue("cartilage-map", 60)
     y = clean.y + paraffin(clean, size=0.7)
     y[0] = np.random.default_rng(0).normal(500, 30, clean.x.size)
-    write_table(replace(clean, y=y), tmp_path / "in.csv")
-    files = tmp_path / "in.csv", "--out", tmp_path / "out.csv", "--report", tmp_path / "r.html"
-    result = cli("dewax", *files, "--method", "ic-pls", "--prepared")
+    write_table(replace(clean, y=y), tmp_path / "section.csv")
+    usual, printed, python = follow("dewax.md", fill={".wdf": ".csv", ".html": ".html --json"})
+    assert "of 60 spectra (adaptive)" in usual
+    assert python.startswith("varying")
+    result = json.loads(printed)
     assert result["set_aside"] == [clean.sample_ids[0]]
-    prepared = read(tmp_path / "out.csv")
+    prepared = read(tmp_path / "prepared.csv")
     assert prepared.y[:, abs(prepared.x - 1003) <= 6].max(axis=1) == pytest.approx(np.ones(59))
     untreated, *methods = result["comparison"]
     assert [row["method"] for row in methods] == ["adaptive", "ica", "pls", "ic-pls"]
     assert all(row["pc1_mean"] < untreated["pc1_mean"] for row in methods)
-    assert "ic-pls" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "ic-pls" in (tmp_path / "methods.html").read_text(encoding="utf-8")
+
+
+def test_pls_agrees_with_scikit_learn():
+    rows = np.random.default_rng(0).normal(size=(30, 80)).cumsum(axis=1)
+    area = rows[:, 20:25].sum(axis=1)
+    weights, vectors = _fit_pls(rows, area, 6)
+    peer = PLSRegression(6, scale=False).fit(rows, area)
+    np.testing.assert_allclose(abs(weights), abs(peer.x_weights_), atol=1e-8)
+    np.testing.assert_allclose(vectors[-1], peer.coef_[0], atol=1e-8)
 
 
 @settings(max_examples=4, phases=[Phase.generate])

@@ -156,8 +156,8 @@ def test_the_cartilage_map_shows_its_cells(reference_data):
     ("name", "size", "missing"),
     [("wdf/interrupted_acquisition.wdf", 4, 4), ("fsm/4x4_pixel_PE_image.fsm", 4, 0)],
 )
-def test_vendors_maps_draw(cli, reference_data, tmp_path, name, size, missing):
-    summary = cli("image", reference_data / "formats" / name, "--out", tmp_path)
+def test_vendors_maps_draw(margent_here, reference_data, tmp_path, name, size, missing):
+    summary = margent_here.json("image", reference_data / "formats" / name, "--out", tmp_path)
     assert (summary["width"], summary["height"]) == (size, size)
     assert summary["pixels"]["missing"] == missing
     assert (tmp_path / "pc3.png").exists()

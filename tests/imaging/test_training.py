@@ -32,14 +32,16 @@ def test_a_library_on_disk_gives_the_same_model(train, training, tmp_path, monke
     assert not list(tmp_path.iterdir())
 
 
-def test_any_two_classes_from_a_sheet_as_a_spreadsheet_saves_it(cli, sheet, cube, as_map, tmp_path):
+def test_any_two_classes_from_a_sheet_as_a_spreadsheet_saves_it(
+    margent_here, sheet, cube, as_map, tmp_path
+):
     body = sheet.read_text(encoding="utf-8").split("\n", 1)[1].replace("case 1", "<i>$x_$")
     saved = sheet.with_name("saved.csv")
     text = "Marked regions\n\nMap,Patient,Class,Left,Top,Right,Bottom\n" + body
     saved.write_text(text.replace(",", ";"), encoding="utf-8-sig")
     classes = "--modality", "ftir", "--positive", "Fat", "--negative", "tumour,normal"
     out, report = tmp_path / "fat.model", tmp_path / "fat.html"
-    result = cli(
+    result = margent_here.json(
         "image-train", saved, *classes, "--axis", "900:1800", "--out", out, "--report", report
     )
     assert result["validation"]["balanced_accuracy"] > 0.99
