@@ -10,9 +10,9 @@ from .formats.recording import read_recording as read_recording
 from .formats.sheet import Sheet as Sheet
 from .formats.sheet import SheetRow as SheetRow
 from .formats.sheet import read_sheet as read_sheet
-from .formats.sheet import safe_cell as safe_cell
-from .formats.sheet import sheet_text as sheet_text
-from .formats.sheet import write_sheet as write_sheet
+from .formats.sheet_writer import safe_cell as safe_cell
+from .formats.sheet_writer import sheet_text as sheet_text
+from .formats.sheet_writer import write_sheet as write_sheet
 from .formats.table_writer import write_table as write_table
 from .progress import Progress as Progress
 from .progress import no_progress as no_progress

@@ -1,15 +1,14 @@
 """Text with one point a line: bare x and y, named columns, or spectra one after another."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from .matrix import Matrix
 from .names import modality_of, role_of, x_unit_of, y_quantity_of
 from .numbers import (
-    Matrix,
     counts_up,
     decimal_mark,
     fitted,
@@ -21,7 +20,8 @@ from .numbers import (
     trimmed_width,
 )
 from .options import ReadOptions
-from .rows import HEAD_ROWS, Row, clean_text, column_name
+from .rows import Block, Body, Row, clean_text, column_name
+from .source import HEAD_ROWS
 from .stored import Stored, check_size, choose
 from .text_headers import vendor_of
 
@@ -32,7 +32,7 @@ _AXIS_NAME = re.compile(r"pixel|wave|(raman_?)?shift|lambda|(nm|cm_1|1_cm)$")
 
 
 def read_columns(
-    above: list[Row], head: list[Row], body: Iterator[Row], options: ReadOptions
+    above: list[Row], head: list[Row], body: Body, options: ReadOptions
 ) -> tuple[Stored, list[Row]]:
     """The spectra, and the rows of notes above and below them."""
     width = max(
@@ -103,12 +103,15 @@ def _titles(above: list[Row], width: int) -> list[str]:
     return [cell.replace("\ufffd", "?") for cell in cells] if fits and not is_setting else []
 
 
-def _numbers(body: Iterator[Row], width: int, decimal: str | None) -> tuple[NDArray, list[Row]]:
+def _numbers(body: Body, width: int, decimal: str | None) -> tuple[NDArray, list[Row]]:
     values, below = Matrix(width, decimal), []
-    for row in body:
-        if not below and values.add_plain(row.text.removesuffix(row.separator), row.separator):
-            continue
-        if row.is_comment:
+
+    def take(block: Block) -> bool:
+        texts = [text.removesuffix(block.separator) for text in block.texts]
+        return not below and values.add_plain(texts, block.separator)
+
+    for row in body(take):
+        if take(Block.of_rows(row)) or row.is_comment:
             continue
         if _starts_as_data(row) or is_damaged_data(row):
             if below:
@@ -163,10 +166,9 @@ def _named(values: NDArray, titles: list[str], names: list[str], wanted: str | N
         axes["cm-1"] = values[:, shifts[0]]
     elif "dark_subtracted" in names and "nm" in axes:
         axes.pop("cm-1", None)
-    for place, name in enumerate(names):
-        first = names.index(name)
-        same = np.array_equal(values[:, place], values[:, first], equal_nan=True)
-        if units[place] != "unknown" and not same:
+    for place in (place for place, unit in enumerate(units) if unit != "unknown"):
+        first = names.index(names[place])
+        if not np.array_equal(values[:, place], values[:, first], equal_nan=True):
             raise InputError(
                 f"Columns {first + 1} and {place + 1} are different x axes. Save each spectrum "
                 "as a file of its own, and read the folder."
@@ -196,7 +198,8 @@ def _named(values: NDArray, titles: list[str], names: list[str], wanted: str | N
     stored.y_quantity = quantities.pop() if len(quantities) == 1 else "unknown"
     stored.modality = "raman" if shifts else modality_of(titles[0])
     stored.meta["column"] = names[chosen[0]]
-    if not (signals or wanted) and (unused := [titles[at] for at in others if at not in chosen]):
+    unused = [titles[place] for place in sorted(set(others) - set(chosen))]
+    if unused and not (signals or wanted):
         stored.warn(f"{', '.join(unused)} is not taken for a sample. To read it, give --variable.")
     if len(chosen) > 1 and not signals:
         stored.columns["sample_id"] = tuple(clean_text(titles[place], 1) for place in chosen)

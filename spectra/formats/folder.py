@@ -15,8 +15,8 @@ from .cubes import envi_header
 from .label_sheet import labelled, match_key, read_labels
 from .merge import merge
 from .options import ReadOptions
-from .rows import WORKBOOKS
 from .sheet import Sheet, SheetRow
+from .source import WORKBOOKS
 
 _NOT_SPECTRA = (".md", ".pdf", ".png", ".jpg", ".jpeg", ".tif", ".docx", ".html", ".ini", ".db")
 _SHEETS = (".csv", ".tsv", ".txt", *WORKBOOKS)
@@ -91,7 +91,11 @@ def _may_be_sheet(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(1000).lower()
     lines = (line for line in start.splitlines() if re.search(rb"label|class|diagnosis", line))
-    return any(re.search(rb"(^|[^a-z])(file|path|sample|spectrum|id|name)", line) for line in lines)
+    return any(
+        re.search(rb"(^|[^a-z])(file|path|sample|spectrum|id|name)", line)
+        and not re.search(rb'([,;\t]"?\d[\d.]*"?){8}', line)  # x values: too costly to read twice
+        for line in lines
+    )
 
 
 def _locate(

@@ -41,11 +41,17 @@ class _Block:
 
 
 def decode(path: Path, options: ReadOptions) -> Stored:
-    blocks = [block for block in _blocks(path) if {"XYDATA", "XYPOINTS"} & set(block.records)]
+    found = _blocks(path)
+    blocks = [block for block in found if {"XYDATA", "XYPOINTS"} & set(block.records)]
+    if any("NTUPLES" in block.records for block in found) and not blocks:
+        raise InputError(
+            "It holds JCAMP-DX NTUPLES, which are not read. Export each spectrum as ##XYDATA=, "
+            "SPC or CSV, and read the folder."
+        )
     if not blocks:
         raise InputError(
-            "It holds no ##XYDATA= or ##XYPOINTS=; peak tables and NTUPLES are not read. Export "
-            "the full spectrum."
+            "It holds no ##XYDATA= or ##XYPOINTS=, and peak tables are not read. Export the full "
+            "spectrum."
         )
     if sum(abs(block.points) for block in blocks) > MAX_VALUES:
         raise InputError(f"It is past the limit of {MAX_VALUES:,} values for JCAMP-DX. Split it.")

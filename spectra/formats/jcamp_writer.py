@@ -20,13 +20,13 @@ _VALUES_A_LINE = 2  # with its x, a line of 17-digit numbers keeps within the st
 def write_jcamp(spectra: Spectra, path: str | Path, *, progress: Progress = no_progress) -> None:
     """Write whole or not at all. Ids, labels and provenance go in a private ##$MARGENT record."""
     columns = text_columns(spectra)
-    linked = len(spectra) > 1
+    linked, x = len(spectra) > 1, _texts(spectra.x)
     with atomic_path(path) as scratch, scratch.open("w", encoding="ascii", newline="\r\n") as file:
         if linked:
             file.write(_opening(Path(path).stem, "LINK") + f"##BLOCKS={len(spectra)}\n")
         for row in range(len(spectra)):
             texts = {name: values[row] for name, values in columns.items()}
-            file.writelines(f"{line}\n" for line in _block(spectra, row, texts))
+            file.write("\n".join(_block(spectra, row, x, texts)) + "\n")
             progress("Writing", row + 1, len(spectra))
         if linked:
             file.write("##END=\n")
@@ -40,13 +40,13 @@ def _opening(title: str, data_type: str) -> str:
     )
 
 
-def _block(spectra: Spectra, row: int, texts: dict[str, str]) -> Iterator[str]:
+def _block(spectra: Spectra, row: int, x: list[str], texts: dict[str, str]) -> Iterator[str]:
     kind = "RAMAN" if spectra.modality == "raman" else "UV/VIS" if spectra.x_unit == "nm" else None
     yield _opening(texts["sample_id"], f"{kind or 'INFRARED'} SPECTRUM") + f"##BLOCK_ID={row + 1}"
     own = "##$MARGENT=" + urlencode(texts)
     yield from (own[start : start + 80] for start in range(0, len(own), 80))
     quantity = spectra.y_quantity.removeprefix("percent-")
-    x, y = _texts(spectra.x), _texts(spectra.y[row])
+    y = _texts(spectra.y[row])
     yield f"##XUNITS={_X_UNITS.get(spectra.x_unit, 'ARBITRARY UNITS')}"
     yield f"##YUNITS={quantity.upper() if quantity in _Y_UNITS else 'ARBITRARY UNITS'}"
     yield f"##XFACTOR=1\n##YFACTOR=1\n##FIRSTX={x[0]}\n##LASTX={x[-1]}"

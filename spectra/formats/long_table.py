@@ -1,8 +1,7 @@
 """One point a line with text beside it: a note, or the sample that the point belongs to."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from .column_table import axis_units, read_columns
 from .names import role_of
 from .numbers import fitted, is_missing, is_number, trimmed_width
 from .options import ReadOptions
-from .rows import Row, clean_text, column_name, take_head
+from .rows import Block, Body, Row, Take, clean_texts, column_name
 from .stored import Stored
 
 
@@ -41,29 +40,48 @@ def long_header(head: list[Row]) -> tuple[int, list[int]] | None:
     return None
 
 
-def read_long(header: Row, numeric: list[int], body: Iterator[Row], options: ReadOptions) -> Stored:
+def read_long(
+    header: Row, numeric: list[int], head: list[Row], body: Body, options: ReadOptions
+) -> Stored:
     width = trimmed_width(header.cells)
     texts = [place for place in range(width) if place not in numeric]
     roles = {role: place for place in texts if (role := role_of(header.cells[place]))}
-    points: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    points: dict[tuple[str, ...], int] = {}
+    owners: list[int] = []
 
-    def numbers_only() -> Iterator[Row]:
-        for count, row in enumerate(body):
-            cells = fitted(row, width)
-            points[tuple(clean_text(cells[place], row.line) for place in roles.values())].append(
-                count
-            )
-            yield Row.of_cells(row.line, [cells[place] for place in numeric])
+    def note_owners(cells: Sequence[str], stride: int, line: int) -> None:
+        names = zip(*(cells[place::stride] for place in roles.values()), strict=True)
+        for key, run in groupby(names):
+            owner = points.setdefault(tuple(clean_texts(key, line)), len(points))
+            owners.extend([owner] * len(list(run)))
 
-    rows = numbers_only()
-    head = take_head(rows)
-    titles = Row.of_cells(header.line, [header.cells[place] for place in numeric])
-    stored, _ = read_columns([titles], head, chain(head, rows), options)
-    if sum(map(len, points.values())) != stored.y.size and roles:
+    def numbers_of(row: Row) -> Row:
+        cells = fitted(row, width)
+        return Row.of_cells(row.line, [cells[place] for place in numeric])
+
+    def numbers_only(take: Take) -> Iterator[Row]:
+        def take_numbers(block: Block) -> bool:
+            separator = block.separator
+            if {text.count(separator) for text in block.texts} != {width - 1}:
+                return False
+            cells = separator.join(block.texts).split(separator)
+            numbers = zip(*(cells[place::width] for place in numeric), strict=True)
+            if taken := take(block._replace(texts=list(map(separator.join, numbers)))):
+                note_owners(cells, width, block.last_line)
+            return taken
+
+        for row in body(take_numbers):
+            yield numbers_of(row)
+            note_owners(row.cells, len(row.cells), row.line)
+
+    stored, _ = read_columns(
+        [numbers_of(header)], list(map(numbers_of, head)), numbers_only, options
+    )
+    if len(owners) != stored.y.size and roles:
         raise InputError("It needs one column of values, with a number on every line. Correct it.")
     if len(points) > 1 and stored.x is not None:
         x = stored.x
-        order = [np.array(own)[np.argsort(x[own], kind="stable")] for own in points.values()]
+        order = np.split(np.lexsort((x, owners)), np.bincount(owners).cumsum()[:-1])
         for key, own in zip(points, order, strict=True):
             if not np.array_equal(x[own], x[order[0]]):
                 raise InputError(

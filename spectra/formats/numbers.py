@@ -2,13 +2,11 @@
 
 import math
 import re
-import struct
 import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from ..errors import InputError
@@ -42,6 +40,8 @@ def parse(cell: str, decimal: str | None) -> float | None:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
     cell = cell.strip()
+    if decimal != "comma" and len(cell) < 400 and _PLAIN.fullmatch(cell):
+        return float(cell)
     if is_missing(cell):
         return math.nan
     if decimal is None:
@@ -90,73 +90,6 @@ def not_a_number(cell: str, line: int, column: object) -> InputError:
     else:
         remedy = "is not a number. Correct it, or leave the cell empty"
     return InputError(f"Line {line}, column {column}: {cell[:40]!r} {remedy}.")
-
-
-class Matrix:
-    """Gathers rows of numbers into one array, using no more memory than the array itself."""
-
-    def __init__(self, width: int, decimal: str | None) -> None:
-        self.width = width
-        self.decimal = decimal
-        self._pack = struct.Struct(f"{width}d").pack
-        self._values = bytearray()
-
-    def __len__(self) -> int:
-        return len(self._values) // (8 * self.width)
-
-    def add_plain(self, text: str, separator: str) -> bool:
-        """Adds a row of plain numbers; False if any cell needs a closer look.
-
-        Such a row is a JSON array but for its brackets, and orjson reads those, correctly
-        rounded, in a third of the time that a CSV parser takes.
-        """
-        if separator != ",":
-            if self.decimal == "comma" and "." not in text and "," not in separator:
-                text = text.replace(",", ".")
-            elif self.decimal == "comma" or "," in text:
-                return False
-            text = text.replace(separator, ",")
-        if "u" in text or "l" in text:  # true and false would pack as numbers
-            return False
-        try:
-            self._values += self._pack(*orjson.loads(f"[{text}]"))
-        except (ValueError, struct.error):
-            return self._add_with_blanks(text)
-        return True
-
-    def _add_with_blanks(self, text: str) -> bool:
-        if '"' in text or "[" in text:
-            return False
-        text = f",{text},".replace("NaN", "null").replace("nan", "null")
-        text = text.replace(",,", ",null,").replace(",,", ",null,")
-        try:
-            values = np.array(orjson.loads(f"[{text[1:-1]}]"), np.float64)
-        except (ValueError, TypeError):
-            return False
-        if values.shape != (self.width,):
-            return False
-        self._values += values.tobytes()
-        return True
-
-    def add_cells(self, cells: list[str], row: Row, columns: Iterable[int]) -> None:
-        """Adds a row cell by cell; `columns` are their places in the file, for messages."""
-        text = "\x1f".join(cells)
-        if self.add_plain(text, "\x1f"):
-            return
-        if self.decimal != "comma" and "_" not in text:
-            try:
-                self._values += np.array([cell or "nan" for cell in cells], np.float64).tobytes()
-                return
-            except ValueError:
-                pass
-        values = [parse(cell, self.decimal) for cell in cells]
-        for cell, value, column in zip(cells, values, columns, strict=False):
-            if value is None:
-                raise not_a_number(cell, row.line, column + 1)
-        self._values += np.array(values, np.float64).tobytes()
-
-    def array(self) -> NDArray[np.float64]:
-        return np.frombuffer(self._values, np.float64).reshape(-1, self.width)
 
 
 def fitted(row: Row, width: int) -> list[str]:

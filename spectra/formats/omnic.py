@@ -13,10 +13,16 @@ from .stored import Stored, check_size, damaged, third_party
 
 _HEADER, _VALUES = 2, 3
 _BLOCKS_READ = (_HEADER, _VALUES, 4, 27, 102, 103)
+_SEVERAL = (
+    "It is an OMNIC group or series, which is not read. In OMNIC, save its spectra as .spa files, "
+    "and read the folder."
+)
 
 
 def decode(path: Path, options: ReadOptions) -> Stored:
     file = Binary(path)
+    if path.suffix.lower() in (".spg", ".srs") or file.raw(0, 18) == b"Spectral Exte File":
+        raise InputError(_SEVERAL)
     _check_directory(file)
     with third_party("OMNIC"):
         # Bytes, because the library downloads a name that looks like an address.
@@ -41,7 +47,7 @@ def _check_directory(file: Binary) -> None:
         if key in _BLOCKS_READ:
             file.require(start, length, "next block")
         if key == _VALUES and key in found:
-            raise InputError("It is a group of spectra. In OMNIC, save them as .spa files.")
+            raise InputError(_SEVERAL)
         found[key] = (start, length)
         at += 16
     if not {_HEADER, _VALUES} <= set(found):

@@ -24,7 +24,7 @@ _SIGNATURES = {
     rb"\n\n\xfe\xfe": "opus",
     rb"WDF1": "wdf",
     rb"PEPE": "perkin_elmer",
-    rb"Spectral Data File": "omnic",
+    rb"Spectral (Data|Exte) File": "omnic",
     rb"MATLAB \d": "matlab",
     rb"\x93NUMPY": "cubes",
     rb"ENVI\s": "cubes",
@@ -37,7 +37,7 @@ _SUFFIXES = {
     r"\.mat": "matlab",
     r"\.wdf": "wdf",
     r"\.sp|\.fsm": "perkin_elmer",
-    r"\.spa": "omnic",
+    r"\.sp[ag]|\.srs": "omnic",
     r"\.npy": "cubes",
     r"\.j?dx|\.jcm": "jcamp",
 }

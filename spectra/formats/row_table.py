@@ -1,15 +1,15 @@
 """Tables with one spectrum a row, under a header that holds the x values."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Sequence
 
 from ..errors import InputError
+from .matrix import Matrix
 from .names import ALIASES, x_unit_of
-from .numbers import Matrix, decimal_mark, fitted, is_missing, is_number, trimmed_width
+from .numbers import decimal_mark, fitted, is_missing, is_number, trimmed_width
 from .options import ReadOptions
-from .rows import Row, clean_text, column_name
-from .stored import MAX_SPECTRA, Stored, check_size
+from .rows import Block, Body, Row, clean_texts, column_name
+from .stored import Stored, check_size
 
 # R puts an X before a numeric name, and people add the unit.
 _DRESSED = re.compile(r"(?:X|wn_?|cm_?)?([-\d.,]+?) ?(?:_?cm\^?-1|cm⁻¹|1/cm|nm)?", re.IGNORECASE)
@@ -27,7 +27,7 @@ def axis_text(cell: str) -> str:
     return ""
 
 
-def read_rows(header: Row, head: list[Row], rest: Iterator[Row], options: ReadOptions) -> Stored:
+def read_rows(header: Row, head: list[Row], body: Body, options: ReadOptions) -> Stored:
     titles = header.cells[: trimmed_width(header.cells)]
     texts = [axis_text(title) for title in titles]
     numeric = [place for place, text in enumerate(texts) if text]
@@ -42,35 +42,10 @@ def read_rows(header: Row, head: list[Row], rest: Iterator[Row], options: ReadOp
     axis = Matrix(len(numeric), axis_mark or decimal)
     axis.add_cells([texts[place] for place in numeric], header, numeric)
 
-    values = Matrix(len(numeric), decimal or axis_mark)
-    columns: list[list[str]] = [[] for _ in named]
-    lead, trail = numeric[0], len(titles) - 1 - numeric[-1]
-    line = header.line
-    opening = header.separator.join([*titles[:lead], ""]) if any(titles[:lead]) else ""
-    for row in chain(head, rest):
-        if opening and row.text.startswith(opening):  # tables pasted one under another
-            if row.cells != header.cells:
-                raise InputError(
-                    f"Line {row.line} starts a table with other x values. Save each table as a "
-                    "file of its own, and read the folder."
-                )
-            continue
-        *before, text = row.text.split(row.separator, lead)
-        if len(header.cells) > len(titles):
-            text = text.removesuffix(row.separator)
-        text, *after = text.rsplit(row.separator, trail)
-        cells = before + after
-        if len(cells) != len(named) or not values.add_plain(text, row.separator):
-            if row.is_comment and trimmed_width(row.cells) <= max(1, lead):
-                continue
-            cells = fitted(row, len(titles))
-            values.add_cells(cells[lead : numeric[-1] + 1], row, numeric)
-            cells = [cells[place] for place in named]
-        for column, cell in zip(columns, cells, strict=True):
-            column.append(clean_text(cell, row.line))
-        line = row.line
-        if line % 1024 == 0 or line > MAX_SPECTRA:
-            check_size(len(values), len(numeric))
+    table = _Table(header, numeric, named, decimal or axis_mark)
+    for row in body(table.take):
+        table.add(row)
+    values, columns, lead = table.values, table.columns, numeric[0]
     if not len(values):
         raise InputError("It has a header but no spectra. Export it again with its rows.")
 
@@ -79,8 +54,64 @@ def read_rows(header: Row, head: list[Row], rest: Iterator[Row], options: ReadOp
     stored = Stored("table", axis.array()[0], values.array(), "cm-1" if unit == "unknown" else unit)
     _name_columns(stored, [titles[place] for place in named], columns)
     stored.meta["axis_text"] = tuple(texts[place] for place in numeric)
-    _refuse_totals(columns, line)
+    _refuse_totals(columns, table.last_line)
     return stored
+
+
+class _Table:
+    """Gathers the rows below a header: a run of numbers, with text before and after it."""
+
+    def __init__(
+        self, header: Row, numeric: list[int], named: list[int], decimal: str | None
+    ) -> None:
+        self.values = Matrix(len(numeric), decimal)
+        self.columns: list[list[str]] = [[] for _ in named]
+        self.last_line = header.line
+        self._header, self._numeric, self._named = header, numeric, named
+        self._lead, self._trail = numeric[0], len(named) - numeric[0]
+        self._marks = [header.cells[place] for place in named[: self._lead or None]]
+        """The titles by which the header is known, should it come again."""
+
+    def take(self, block: Block) -> bool:
+        texts, separator = block.texts, block.separator
+        if len(self._header.cells) > len(self._numeric) + len(self._named):
+            texts = [text.removesuffix(separator) for text in texts]
+        try:
+            *before, texts = zip(*[t.split(separator, self._lead) for t in texts], strict=True)
+            texts, *after = zip(*[t.rsplit(separator, self._trail) for t in texts], strict=True)
+        except ValueError:
+            return False
+        if len(before + after) != len(self._named):
+            return False
+        columns = [clean_texts(cells, block.last_line) for cells in before + after]
+        headed = self._marks and all(map(list.__contains__, columns, self._marks))
+        if headed or not self.values.add_plain(texts, separator):
+            return False
+        self._keep(columns, block.last_line)
+        return True
+
+    def add(self, row: Row) -> None:
+        if self.take(Block.of_rows(row)):
+            return
+        if row.is_comment and trimmed_width(row.cells) <= max(1, self._lead):
+            return
+        if row.cells == self._header.cells and self._named:  # tables pasted one under another
+            return
+        ends = row.cells[: self._lead] or row.cells[: trimmed_width(row.cells)][-self._trail :]
+        if any(self._marks) and ends == self._marks:
+            raise InputError(
+                f"Line {row.line} starts a table with other x values. Save each table as a "
+                "file of its own, and read the folder."
+            )
+        cells = fitted(row, len(self._numeric) + len(self._named))
+        self.values.add_cells(cells[self._lead : self._numeric[-1] + 1], row, self._numeric)
+        self._keep([clean_texts([cells[place]], row.line) for place in self._named], row.line)
+
+    def _keep(self, columns: Sequence[list[str]], line: int) -> None:
+        for column, cells in zip(self.columns, columns, strict=True):
+            column += cells
+        self.last_line = line
+        check_size(len(self.values), self.values.width)
 
 
 def _name_columns(stored: Stored, titles: list[str], columns: list[list[str]]) -> None:

@@ -1,21 +1,15 @@
 """Small sheets that people type or export: labels, worklists, certificates."""
 
-import csv
-import io
-import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..files import atomic_path
 from .numbers import (
     decimal_mark,
     fitted,
@@ -26,12 +20,11 @@ from .numbers import (
     parse,
     trimmed_width,
 )
-from .rows import HEAD_ROWS, SEPARATORS, Row, clean_text, column_name, open_rows
+from .rows import Row, clean_text, column_name
+from .source import HEAD_ROWS, open_source
 from .stored import blaming
 
 MAX_SHEET_BYTES = 200 * 10**6
-
-_FORMULA = re.compile(r"'*[=+\-@]")
 
 
 @dataclass(frozen=True)
@@ -125,21 +118,21 @@ def _find_header(
 ) -> tuple[list[Row], int]:
     closest: tuple[str, ...] = ()
     # Tabs come first, so that under a lone column name a comma stays a decimal comma.
-    for separator in SEPARATORS if required else ():
+    for separator in "\t;,|" if required else "":
         # Under the wrong separator, quotes may seem never to close.
         found = None
-        with suppress(InputError), open_rows(path, separator=separator) as stream:
-            for at, row in enumerate(islice(stream, HEAD_ROWS)):
+        with suppress(InputError), open_source(path, separator=separator) as source:
+            for at, row in enumerate(source.head):
                 names = _names(row, aliases)
                 closest = max(closest, names, key=lambda names: len(set(names) & set(required)))
                 if set(required) <= set(names):
                     found = at
                     break
         if found is not None:
-            with open_rows(path, separator=separator) as stream:
-                return list(stream), found
-    with open_rows(path, decimal=decimal) as stream:
-        rows = list(stream)
+            with open_source(path, separator=separator) as source:
+                return list(source), found
+    with open_source(path, decimal=decimal) as source:
+        rows = list(source)
     if not rows:
         raise InputError("It is empty. Save or export it again.")
     widths = [trimmed_width(row.cells) for row in rows[:HEAD_ROWS]]
@@ -161,32 +154,3 @@ def _last_title(rows: list[Row], first: int) -> int:
             wide_enough = trimmed_width(rows[at - 1].cells) >= trimmed_width(rows[at].cells)
             return at - 1 if at and wide_enough else at
     return first
-
-
-def safe_cell(value: object) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading ', which reading removes."""
-    if value is None or (isinstance(value, float | np.floating) and math.isnan(value)):
-        return ""
-    text = str(value).strip()
-    return "'" + text if _FORMULA.match(text) and not is_number(text) else text
-
-
-def sheet_text(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for row in (header, *rows):
-        # A spreadsheet in a comma locale splits at semicolons, which could lay a formula bare.
-        cells = [safe_cell(value) for value in row]
-        if any(re.search(r"[;\t]\s*[=+\-@]|\r|^#", cell) for cell in cells):
-            csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerow(cells)
-        else:
-            writer.writerow(cells)
-    return text.getvalue()
-
-
-def write_sheet(
-    path: str | Path, header: Sequence[object], rows: Iterable[Sequence[object]]
-) -> None:
-    """Write a CSV whole or not at all. None and NaN become empty cells."""
-    with atomic_path(path) as scratch:
-        scratch.write_text(sheet_text(header, rows), encoding="utf-8", newline="")

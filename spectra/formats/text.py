@@ -1,7 +1,7 @@
 """Spectra as text or in a workbook: finds where the numbers start and which way they run."""
 
 import re
-from itertools import chain
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
@@ -11,7 +11,8 @@ from .names import role_of, x_unit_of
 from .numbers import counts_up, is_missing, is_number, parse, runs_one_way
 from .options import ReadOptions
 from .row_table import axis_text, read_rows
-from .rows import WORKBOOKS, Row, open_rows, take_head
+from .rows import Row
+from .source import WORKBOOKS, open_source
 from .stored import Stored, damaged
 from .text_headers import apply_header
 
@@ -21,18 +22,20 @@ def decode(path: Path, options: ReadOptions) -> Stored:
     if path.suffix.lower() in WORKBOOKS:
         options = options.copy()
         worksheet = options.pop("variable", None)
-    with open_rows(path, decimal=options.get("decimal"), worksheet=worksheet) as rest:
-        head = take_head(rest)
+    with open_source(path, decimal=options.get("decimal"), worksheet=worksheet) as source:
+        head = source.head
         start = _first_numeric_row(head)
         if long := long_header(head):
             at, numeric = long
-            stored = read_long(head[at], numeric, chain(head[at + 1 :], rest), options)
+            body = partial(source.body, at + 1)
+            stored = read_long(head[at], numeric, head[at + 1 :], body, options)
             notes = head[:at]
         elif (header := _axis_row(head, start, options.get("layout"))) is not None:
-            stored = read_rows(head[header], head[header + 1 :], rest, options)
+            body = partial(source.body, header + 1)
+            stored = read_rows(head[header], head[header + 1 :], body, options)
             notes = head[:header]
         elif start is not None:
-            body = chain(head[start:], rest)
+            body = partial(source.body, start)
             stored, notes = read_columns(head[:start], head[start:], body, options)
         else:
             raise InputError(
@@ -65,8 +68,8 @@ def _is_numeric(row: Row) -> bool:
 
 def _first_numeric_row(head: list[Row]) -> int | None:
     for at, row in enumerate(head):
-        first = row.text[:400].split(row.separator)[0].strip()
-        if (is_number(first) or is_missing(first)) and _is_numeric(row):
+        opening = map(str.strip, row.text[:400].split(row.separator, 3)[:-1])  # spares a long row
+        if all(is_number(cell) or is_missing(cell) for cell in opening) and _is_numeric(row):
             # A lone number above a wider table is a title, or a count of its rows.
             lone = sum(map(bool, row.cells)) == 1 and at + 1 < len(head)
             below = head[at + 1] if lone else row

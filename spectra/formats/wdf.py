@@ -29,7 +29,10 @@ def decode(path: Path, options: ReadOptions) -> Stored:
         count, points = header.ncollected, header.npoints
         check_size(count, points)
         if header.xlistcount != points or header.flags_ & WdfFlags.Multitrack:
-            raise InputError("It holds detector images or several tracks. Export its spectra.")
+            raise InputError(
+                "It is a multi-track .wdf or a detector image, which is not read. In WiRE, save "
+                "its spectra as text or SPC."
+            )
         data_at, data_bytes = blocks[b"DATA"]
         if count > header.nspectra or 4 * header.nspectra * points > data_bytes:
             raise damaged(f"Its header claims {count} spectra, which are more than it holds")

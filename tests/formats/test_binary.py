@@ -116,9 +116,29 @@ def test_a_header_that_claims_too_much_is_refused(make, points, cause):
         read(make.file("big.spc", bytes(content)))
 
 
-def test_reading_a_table_loads_no_vendors_library(make):
+def test_what_is_not_read_is_refused_by_name_with_a_remedy(make):
+    spa = make.spa([1, 2]).read_bytes()
+    wdf = bytearray(make.wdf([900, 400], [[1, 2]], [[0, 5]], planned=1).read_bytes())
+    wdf[16] = 1 << 3
+    pages = "##NTUPLES=IR\n##PAGE=T=1\n##DATA TABLE=(X++(Y..Y))\n1 2 3\n##END NTUPLES=IR\n"
+    for name, content, cause in (
+        ("a.jdx", f"##TITLE=t\n{pages}##END=\n", "NTUPLES.*Export"),
+        ("a.spg", spa, "OMNIC group.*save"),
+        ("group.spa", spa[:336] + spa[320:336] + spa[352:], "OMNIC group.*save"),
+        ("series", spa.replace(b"Data", b"Exte"), "OMNIC group or series.*save"),
+        ("tracks.wdf", bytes(wdf), "multi-track.*save"),
+    ):
+        with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+            read(make.file(name, content))
+
+
+def test_showing_a_table_loads_no_heavy_library(make):
     path = make.file("t.csv", "sample_id,400,402\na,1,2\n")
-    script = f"import sys, margent.spectra as s; s.read({str(path)!r}); print(*sys.modules)"
+    script = (
+        "import sys; from margent.cli.main import margent; "
+        f"margent(['show', {str(path)!r}], standalone_mode=False); print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     heavy = b"brukeropus wdf spectrochempy_omnic pymatreader python_calamine scipy matplotlib"
+    heavy += b" numba pydantic rich"
     assert b"numpy" in loaded.split() and not set(heavy.split()) & set(loaded.split())

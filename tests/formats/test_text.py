@@ -211,3 +211,8 @@ def test_unnamed_pixel_numbers_stay_as_the_file_gives_them(make, header, pixel):
 def test_a_whole_number_written_as_a_float_is_the_same_patient(make):
     table = make.file("t.csv", "patient,400,402\n17,1,2\n17.0,3,4\n17.1,5,6\n")
     assert read(table).patients == ("17", "17", "17.1")
+
+
+@pytest.mark.parametrize("part", ["400,1402,label\n1,2,t\n", ",400,1402\n0,1,2\n"])
+def test_the_header_of_a_pasted_table_is_never_a_spectrum(make, part):
+    assert read(make.file("t.csv", part * 2)).y.tolist() == [[1, 2], [1, 2]]
