@@ -10,7 +10,7 @@ import numpy as np
 
 from margent.calibration.raman.calibrated import opened
 from margent.classifier import train
-from margent.drivers.raman_rig import RamanRig
+from margent.drivers import Clock, RamanRig
 from margent.protocol import NoResultError
 from margent.simulators import Tissue, open_bench
 from margent.simulators.offline import BenchProbe, OfflineRig, cohort
@@ -34,8 +34,8 @@ def accuracy(instruments=50):
     print(f"response {max(response):.1%}")
 
 
-def sweep(rig, model, name, *, then=None, lit_frames=0.0, ceiling_mw=None, **tissue):
-    """`then` takes over once `lit_frames` of three frames of 0.3 s have been exposed."""
+def sweep(rig, model, name, *, then=None, ceiling_mw=None, **tissue):
+    """`then` takes over after the first of three frames of 0.3 s."""
     outcomes = Counter()
     technique = rig.technique
     if then:
@@ -47,7 +47,7 @@ def sweep(rig, model, name, *, then=None, lit_frames=0.0, ceiling_mw=None, **tis
         site = Tissue(patient=patient, tumour_fraction=1, **tissue)
         rig.bench.place(site)
         if then:
-            rig.bench.place(site.model_copy(update=then), after_s=0.3 * (1 + lit_frames))
+            rig.bench.place(site.model_copy(update=then), after_s=0.6)
         probe = BenchProbe(rig.spectrometer, power_ceiling_mw=ceiling_mw, time_s=DEADLINE_S)
         try:
             technique.collect(probe, "margin", None, rig.references)
@@ -62,7 +62,7 @@ def sweep(rig, model, name, *, then=None, lit_frames=0.0, ceiling_mw=None, **tis
 
 
 def sweeps():
-    with open_bench("raman") as bench:
+    with open_bench("raman", clock=Clock(1e-9)) as bench:
         rig = OfflineRig(bench)
         spectra = rig.measure_all(cohort(40))
         model = train(
@@ -84,11 +84,7 @@ def sweeps():
             sweep(rig, model, f"steady room light {level}", ambient_light=level)
         for level in (0.01, 0.03, 0.1, 1):
             then = {"ambient_light": level}
-            sweep(rig, model, f"room light {level} after one frame", then=then, lit_frames=1)
-        for frames in (0.5, 1, 2):
-            then = {"tumour_fraction": 0, "site": 1}
-            name = f"slide to non-tumour after {frames} of 3 frames"
-            sweep(rig, model, name, then=then, lit_frames=frames)
+            sweep(rig, model, f"room light {level} after one frame", then=then)
         for pixels in (-12, -3, -2, -1, 1, 2, 3, 12):
             before = bench.truth.shift_cm1
             bench.drift(axis_px=pixels)

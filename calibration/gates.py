@@ -109,7 +109,7 @@ def require_agreement(change: float, limit: float) -> None:
     if not change <= limit:
         raise NoResultError(
             Reason.PROBE_MOVED,
-            f"The frames differ by {change:.0%}, over the limit of {limit:.0%}. "
+            f"The frames differ by {100 * change:.3g}%, over the limit of {100 * limit:.3g}%. "
             "Hold the probe still and repeat.",
         )
 

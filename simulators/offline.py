@@ -62,6 +62,15 @@ class BenchProbe:
         return None
 
 
+class PacedProbe(BenchProbe):
+    """Lets each in-process exposure's time pass, so that `place(after_s=)` comes when it says."""
+
+    def expose(self, exposure: Exposure) -> Frames:
+        frames = super().expose(exposure)
+        self.spectrometer.clock.skip(self.estimate(exposure).duration_s)
+        return frames
+
+
 class OfflineRig:
     """A bench, its technique and its calibrations, worked as an operator would work them.
 

@@ -40,6 +40,8 @@ class FtirSettings(InfraredSettings):
     standard: FtirRecipe = FtirRecipe(scans=8)
     """Each step of a calibration or daily check."""
     clean_tip: FtirRecipe = FtirRecipe(scans=2)
+    max_disagreement: float = Field(default=0.001, gt=0)
+    """A slide early in the first scan changes only a part of that scan."""
     max_vapour_change_au: float = Field(default=0.05, gt=0)
     """At the strongest line. Unresolved lines do not scale, so only so much can be subtracted."""
     max_vapour_left_au: float = Field(default=0.001, gt=0)

@@ -59,10 +59,3 @@ class Detector:
     def noise(self, counts: Array) -> Array:
         """The standard deviation of a reading of `counts`."""
         return np.sqrt(self.read_noise**2 + self.gain * np.maximum(counts - self.offset, 0))
-
-    def noise_in(self, rows: Array) -> Array:
-        """One frame's noise at each pixel, raised if these frames are noisier than predicted."""
-        predicted = self.noise(np.median(rows, axis=0))
-        if len(rows) < 2:
-            return predicted
-        return predicted * max(robust_sigma(scatter(rows) / predicted), 1)

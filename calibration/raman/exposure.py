@@ -14,9 +14,9 @@ from .settings import LEAST_FRAMES, RamanRecipe, RamanSettings
 from .site import Site, site_of
 from .spikes import running_median
 
-_SCOUT_S = 0.04
+_SCOUT_MJ = 16  # enough for its bands to show a slide made before the frames begin
 _LONGEST_SCOUT_S = 0.3
-_LONGEST_FRAME_S = 2.0
+_SHORTEST_FRAME_S, _LONGEST_FRAME_S = 0.04, 2.0
 _MOST_FRAMES = 40
 _FILL = 0.7  # of the detector's range
 _HEADROOM = 1.2  # on the least signal-to-noise, because a forecast is rough
@@ -81,7 +81,7 @@ class Exposer:
     def plan(self, recipe: RamanRecipe) -> list[RamanExposure]:
         power_mw = self.power_mw(recipe.power_mw)
         least = next(self._ladder(recipe, power_mw, self.longest_s))
-        return [least] if recipe.integration_s else [self._scout(recipe, power_mw), least]
+        return [least] if recipe.integration_s else [self._scout(power_mw), least]
 
     def collect(
         self, probe: Probe, recipe: RamanRecipe, calibrated: Calibrated, settings: RamanSettings
@@ -92,7 +92,7 @@ class Exposer:
         least_snr = settings.gates.min_snr * _HEADROOM
         look, unclipped_s = None, self.longest_s
         if not recipe.integration_s:
-            look = self._unclipped(visit, self._scout(recipe, power_mw))
+            look = self._unclipped(visit, self._scout(power_mw))
             unclipped_s = look.exposure.integration_s * self._room(look)
             power_mw = self._dimmed(look.exposure.power_mw, unclipped_s)
         ladder = list(self._ladder(recipe, power_mw, unclipped_s))
@@ -145,15 +145,15 @@ class Exposer:
         """Less power makes up for a frame that cannot be as short as wanted."""
         return self.power_mw(power_mw * min(wanted_s / self.shortest_s, 1))
 
-    def _scout(self, recipe: RamanRecipe, power_mw: float) -> RamanExposure:
-        seconds = min(_SCOUT_S * recipe.power_mw / power_mw, _LONGEST_SCOUT_S)
+    def _scout(self, power_mw: float) -> RamanExposure:
+        seconds = min(_SCOUT_MJ / power_mw, _LONGEST_SCOUT_S)
         return RamanExposure(integration_s=self.within(seconds), power_mw=power_mw)
 
     def _unclipped(self, visit: _Visit, scout: RamanExposure) -> Site:
         """Dim the scouting frame, by time and then by power, until it does not clip."""
         look = visit.take(scout)
         for _ in range(2):
-            if look.saturated[0, look.calibrated.pixels].sum() <= 3:  # a spike clips a few
+            if not look.is_clipped:
                 break
             wanted_s = scout.integration_s / _DIMMER
             scout = RamanExposure(
@@ -178,7 +178,7 @@ class Exposer:
         least = recipe.frames or LEAST_FRAMES
         shorter = []
         if not recipe.integration_s:
-            rungs = np.geomspace(min(self.within(_SCOUT_S), longest_s), longest_s, 40)
+            rungs = np.geomspace(min(self.within(_SHORTEST_FRAME_S), longest_s), longest_s, 40)
             shorter = sorted({self.within(seconds) for seconds in rungs.tolist()} - {longest_s})
         for seconds in shorter:
             yield RamanExposure(

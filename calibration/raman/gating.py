@@ -6,9 +6,10 @@ import numpy as np
 
 from ...protocol import NoResultError, Reason
 from .. import gates
-from .calibrated import CELL_CM1
+from .calibrated import CELL_CM1, Calibrated
 from .settings import Gates, RamanSettings
 from .site import Site
+from .spikes import remove_spikes
 
 _WANDER = 2  # a detector's offset moves by up to this many times its noise, and that is not light
 _PHENYLALANINE_CM1 = 1003.0  # the one narrow band that all protein has
@@ -25,11 +26,15 @@ def judge(earlier: Sequence[Site], site: Site, settings: RamanSettings) -> float
     what = f"At {site.exposure.power_mw:.3g} mW the signal-to-noise ratio"
     gates.require_signal(what, site.bands.snr, limits.min_snr)
     drift = _require_aligned(site, limits)
-    gates.require_agreement(band_change(site, settings.range_cm1), limits.max_band_change)
+    compared = [(site.rows, site.frame_noise)]
+    compared += [_then_and_now(look, site) for look in earlier if not look.is_clipped]
+    for rows, noise in compared:
+        change = _band_change(site.calibrated, rows, noise, settings.range_cm1)
+        gates.require_agreement(change, limits.max_band_change)
     return drift
 
 
-def ambient_share(site: Site) -> float:
+def _ambient_share(site: Site) -> float:
     """Light in the dark frames, against what the laser adds: overall, or in narrow features."""
     pixels = site.calibrated.pixels
     wander = _WANDER * float(np.median(site.dark_noise[pixels]))
@@ -42,7 +47,7 @@ def ambient_share(site: Site) -> float:
 
 
 def _require_shielded(site: Site, limits: Gates) -> None:
-    share = ambient_share(site)
+    share = _ambient_share(site)
     if not share <= limits.max_ambient:
         raise NoResultError(
             Reason.AMBIENT_LIGHT,
@@ -54,18 +59,14 @@ def _require_shielded(site: Site, limits: Gates) -> None:
 def _require_steady(earlier: Sequence[Site], site: Site, limits: Gates) -> None:
     """No frame may be brighter than an earlier one, nor dimmer than bleaching explains."""
     ambient_per_s = site.ambient / site.exposure.integration_s
-    rows, energies_mj = [], []
-    for each in (*earlier, site):
-        if each is site or not each.saturated[:, site.calibrated.pixels].any():
-            seconds = each.exposure.integration_s
-            lit = each.rows if each.exposure.dark_frames else [each.mean - ambient_per_s * seconds]
-            rows += list(lit)
-            energies_mj += [seconds * each.exposure.power_mw] * len(lit)
-    energy_mj = np.array(energies_mj)
-    per_mj = np.array(rows) / energy_mj[:, None]
+    looks = (*earlier, site)
+    counts = [len(look.rows) for look in looks]
+    per_mj = np.vstack([look.per_mj(ambient_per_s) for look in looks])
+    energy_mj = np.repeat([look.frame_mj for look in looks], counts)
     level = site.level(per_mj)
     wander = _WANDER * site.calibrated.detector.read_noise / energy_mj
     low, high = np.maximum(level - wander, 0), np.maximum(level + wander, wander)
+    high[np.repeat([look.is_clipped for look in looks], counts)] = np.inf
     delivered_j = (np.cumsum(energy_mj) - energy_mj / 2) / 1000
     # Rows are the brighter frame and columns the dimmer, which may have bleached if it came later.
     since_j = np.maximum(delivered_j - delivered_j[:, None], 0)
@@ -89,11 +90,26 @@ def _is_added_light(site: Site, pair: gates.Array, factor: float) -> bool:
     return factor > 1.5 and 0.5 * (dim @ dim) < bright @ dim < np.sqrt(factor) * (dim @ dim)
 
 
-def band_change(site: Site, span_cm1: tuple[float, float]) -> float:
+def _then_and_now(look: Site, site: Site) -> tuple[gates.Array, gates.Array]:
+    """An earlier exposure and the last as two frames of one brightness, and the noise of each.
+
+    The last one's first frame is left out: a slide within it would blur the difference.
+    """
+    ambient_per_s = site.ambient / site.exposure.integration_s
+    then, now = look.per_mj(ambient_per_s), site.per_mj(ambient_per_s)[1:]
+    then_noise = look.frame_noise * max(site.noisiness / look.noisiness, 1) / look.frame_mj
+    variance = then_noise**2 / len(then) + (site.frame_noise / site.frame_mj) ** 2 / len(now)
+    noise = np.sqrt(variance / 2)
+    return remove_spikes(np.array([then.mean(axis=0), now.mean(axis=0)]), noise)[0], noise
+
+
+def _band_change(
+    calibrated: Calibrated, rows: gates.Array, noise: gates.Array, span_cm1: tuple[float, float]
+) -> float:
     """How far the frames' bands differ in shape. Bleaching changes only what lies under them."""
     changes = []
     for cell_cm1 in (CELL_CM1, 4 * CELL_CM1):  # broad bands stand out of the noise in wide cells
-        bands = site.calibrated.bands(site.rows, site.frame_noise, span_cm1, cell_cm1)
+        bands = calibrated.bands(rows, noise, span_cm1, cell_cm1)
         mean = bands.rows.mean(axis=0)
         size = np.sqrt(np.average(mean**2, weights=bands.noise**-2))
         allowed = np.vstack([bands.baseline, mean])
@@ -101,7 +117,7 @@ def band_change(site: Site, span_cm1: tuple[float, float]) -> float:
     return float(np.max(changes))
 
 
-def drift_cm1(site: Site) -> tuple[float, float] | None:
+def _drift_cm1(site: Site) -> tuple[float, float] | None:
     """How far phenylalanine's band is from its place, and the standard error; None if unclear."""
     shift = site.calibrated.shift_cm1
     reach = _SEARCH_CM1 + 3 * _NARROW_SIGMA_CM1
@@ -125,7 +141,7 @@ def drift_cm1(site: Site) -> tuple[float, float] | None:
 
 
 def _require_aligned(site: Site, limits: Gates) -> float | None:
-    found = drift_cm1(site)
+    found = _drift_cm1(site)
     if found is None:
         return None
     drift, error = found

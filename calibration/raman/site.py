@@ -5,9 +5,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from ...protocol import Frames, NoResultError, Reason
-from ..gates import Array
+from ..gates import Array, robust_sigma
 from .calibrated import Bands, Calibrated
-from .detector import Detector, exposure_of
+from .detector import Detector, exposure_of, scatter
 from .spikes import remove_dark_spikes, remove_spikes, running_median
 
 
@@ -23,7 +23,12 @@ class Cleaned:
             )
         self.exposure = exposure_of(frames)
         expected = detector.dark(self.exposure.integration_s)
-        self.frame_noise = detector.noise_in(frames.signal)
+        predicted = detector.noise(np.median(frames.signal, axis=0))
+        self.noisiness = 1.0
+        """How many times noisier than predicted these frames are."""
+        if len(frames.signal) > 1:
+            self.noisiness = max(robust_sigma(scatter(frames.signal) / predicted), 1)
+        self.frame_noise = predicted * self.noisiness
         lit, spikes = remove_spikes(frames.signal - expected, self.frame_noise)
         self.saturated = frames.saturated & ~spikes
         self.spiked_pixels = int(spikes.sum())
@@ -54,12 +59,24 @@ class Site(Cleaned):
         super().__init__(frames, calibrated.detector)
         self.calibrated = calibrated
         self.bands_cm1 = bands_cm1
+        self.frame_mj = self.exposure.integration_s * self.exposure.power_mw
         if len(self.rows) == 1:
             self.mean = _without_tall_spikes(self.mean, self.noise)
 
     @cached_property
     def bands(self) -> Bands:
         return self.calibrated.bands(self.mean, self.noise, self.bands_cm1)
+
+    @property
+    def is_clipped(self) -> bool:
+        """In more pixels than a spike clips."""
+        return bool(self.saturated[:, self.calibrated.pixels].any(axis=0).sum() > 3)
+
+    def per_mj(self, ambient_per_s: Array) -> Array:
+        """The frames for each millijoule. Without a dark of their own they lose `ambient_per_s`."""
+        seconds = self.exposure.integration_s
+        rows = self.rows if self.exposure.dark_frames else self.rows - ambient_per_s * seconds
+        return rows / self.frame_mj
 
     def level(self, counts: Array) -> Array:
         """The mean counts over the pixels in use."""

@@ -1,4 +1,5 @@
 from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 
@@ -14,12 +15,22 @@ def stack():
         yield stack
 
 
+@cache
+def references(name, seed):
+    with BENCHES[name](seed=seed) as bench:
+        rig = OfflineRig(bench)
+        rig.prepare()
+        return rig.references
+
+
 @pytest.fixture
 def offline(stack):
     """Gives a calibrated rig with no wire; its bench is `.bench`."""
 
     def start(name, settings=None, seed=0):
         rig = OfflineRig(stack.enter_context(BENCHES[name](seed=seed)), settings)
+        if settings is None:
+            rig.references.update(references(name, seed))
         rig.prepare()
         return rig
 

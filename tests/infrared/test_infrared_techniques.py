@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from margent.calibration import CalibrationError
 from margent.protocol import NoResultError, Reason
 from margent.simulators import BenchProbe, Tissue, cohort
+from margent.simulators.offline import PacedProbe
 from margent.simulators.physics.infrared_samples import X_CM1, Tip, transmittance
 
 TUMOUR = Tissue(tumour_fraction=1)
@@ -102,16 +103,15 @@ def test_a_change_in_the_instrument_is_caught_at_the_next_site(
 
 
 @both
-@pytest.mark.parametrize("after_s", [1.0, 2.0, 2.9])
+@pytest.mark.parametrize("after_s", [0.25, 1.0, 2.0, 2.9])
 @pytest.mark.parametrize("onto", [Tissue(), Tissue(tumour_fraction=1, air_gap=0.7)])
 def test_a_probe_that_slides_or_lifts_is_not_averaged(offline, name, after_s, onto):
     rig = offline(name)
+    rig.bench.clock.set_speed(1e-9)  # only exposures take time
     rig.bench.place(TUMOUR)
     rig.bench.place(onto, after_s=after_s)
-    probe = BenchProbe(rig.spectrometer)
-    for exposure in rig.technique.plan("margin", None):
-        probe.expose(exposure)
-        rig.bench.clock.skip(probe.estimate(exposure).duration_s)
+    probe = PacedProbe(rig.spectrometer)
+    rig.technique.collect(probe, "margin", None, rig.references)
     reason = reason_of(rig.technique.spectrum, probe.taken, rig.references)
     assert reason in (Reason.PROBE_MOVED, Reason.LOW_SIGNAL)
 

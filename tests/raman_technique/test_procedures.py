@@ -1,6 +1,8 @@
 import json
+import tomllib
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,6 +134,13 @@ def test_the_daily_check_fails_on_lost_light_wide_lines_tilt_and_noise(rig):
     assert failures(check_with(rig, on_light(lambda light: tilt * light))) == ["response change"]
     assert "line width" in failures(check_with(rig, on_light(blurred)))
     assert failures(check_with(rig, noisy)) == ["dark noise"]
+
+
+def test_the_manuals_examples_run_and_its_settings_are_the_defaults(follow):
+    assert follow("calibration.md") == ["low-signal\n"]
+    page = (Path(__file__).parents[2] / "docs/calibration.md").read_text(encoding="utf-8")
+    table = tomllib.loads(page.partition("```toml")[2].partition("```")[0])["technique"]
+    assert RamanTechnique.Settings.model_validate(table) == RamanTechnique.Settings()
 
 
 @pytest.mark.parametrize(

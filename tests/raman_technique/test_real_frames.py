@@ -38,6 +38,14 @@ def test_bleaching_is_not_taken_for_movement(real, refusal):
             assert refusal(real.spectrum, real.part(frames, slice(first, first + 3))) is None
 
 
+def test_a_real_frame_passes_as_the_scout_of_those_that_follow_it(real, refusal):
+    for frames in real.pork[5:]:
+        first = real.part(frames, slice(1))
+        exposure = first.exposure.model_copy(update={"dark_frames": 0})
+        scout = replace(first, exposure=exposure, dark=first.dark[:0])
+        assert refusal(real.spectrum, scout, real.part(frames, slice(1, 4))) is None
+
+
 @pytest.mark.parametrize("record", [0, 1, 3])
 def test_narrow_bands_keep_their_height(real, record):
     frames = real.acetaminophen[record]

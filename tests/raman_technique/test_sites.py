@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from margent.classifier import train
+from margent.classifier import load_model
 from margent.protocol import NoResultError, Reason
-from margent.simulators import Tissue, open_bench
-from margent.simulators.offline import BenchProbe, OfflineRig, cohort, simulate
+from margent.simulators import Tissue
+from margent.simulators.offline import BenchProbe, OfflineRig, PacedProbe, cohort, simulate
 
 FIXED = {"margin": {"integration_s": 0.3, "frames": 3}}
 
@@ -17,12 +17,14 @@ def tumour(patient=100, **changes):
     return Tissue(patient=patient, tumour_fraction=1, **changes)
 
 
+def use(rig, settings):
+    """Other settings, with the calibration that the rig has."""
+    rig.technique = OfflineRig(rig.bench, settings).technique
+
+
 @pytest.fixture(scope="module")
-def model():
-    spectra = simulate("raman", cohort(16, 4))
-    return train(
-        spectra, modality="raman", tumour=["tumour"], non_tumour=["non-tumour"], method="pca-lda"
-    )
+def model(simulated_model):
+    return load_model(simulated_model("raman"))
 
 
 @pytest.fixture
@@ -33,6 +35,21 @@ def outcome(rig, model):
         except NoResultError as error:
             return error.reason.value
         return verdict.outcome.value
+
+    return of
+
+
+@pytest.fixture
+def slide(rig, refusal):
+    """Gives the reason with which a tumour site is refused when it changes after so long."""
+    rig.bench.clock.set_speed(1e-9)  # only exposures take time
+
+    def of(patient, change, after_s, **tissue):
+        site, probe = tumour(patient, **tissue), PacedProbe(rig.spectrometer)
+        rig.bench.place(site)
+        rig.bench.place(site.model_copy(update=change), after_s=after_s)
+        rig.technique.collect(probe, "margin", None, rig.references)
+        return refusal(rig.technique.spectrum, probe.taken, rig.references)
 
     return of
 
@@ -73,27 +90,25 @@ def test_the_spectrum_says_what_it_is_and_replays_exactly(rig):
     assert first.meta["calibration_id"] == rig.references["calibration"].id
 
 
-def test_two_instruments_give_one_spectrum():
-    first, second = (simulate("raman", [tumour()], seed=seed).y[0] for seed in (1, 2))
+def test_two_instruments_give_one_spectrum(rig):
+    first, second = rig.measure(tumour()).y[0], simulate("raman", [tumour()], seed=2).y[0]
     ratio = first[:1200].reshape(24, 50).mean(axis=1) / second[:1200].reshape(24, 50).mean(axis=1)
     assert np.abs(ratio / ratio.mean() - 1).max() < 0.01
 
 
 @pytest.mark.parametrize("target", [8, 14])
-def test_exposure_stops_at_the_target_whatever_the_tissue_is(target):
-    with open_bench("raman") as bench:
-        rig = OfflineRig(bench, {"margin": {"target_snr": target, "usual_time_s": 8}})
-        for fraction in (0, 0.4, 0.5, 0.6, 1):
-            site = Tissue(patient=int(10 * fraction), tumour_fraction=fraction)
-            assert rig.measure(site).meta["snr"] == pytest.approx(target, rel=0.25)
+def test_exposure_stops_at_the_target_whatever_the_tissue_is(rig, target):
+    use(rig, {"margin": {"target_snr": target, "usual_time_s": 8}})
+    for fraction in (0, 0.4, 0.5, 0.6, 1):
+        site = Tissue(patient=int(10 * fraction), tumour_fraction=fraction)
+        assert rig.measure(site).meta["snr"] == pytest.approx(target, rel=0.25)
 
 
-def test_a_fixed_recipe_is_followed_as_planned():
-    with open_bench("raman") as bench:
-        rig = OfflineRig(bench, FIXED)
-        (frames,) = rig.collect(tumour()).taken
-        assert [frames.exposure] == rig.technique.plan("margin", None)
-        assert (frames.exposure.integration_s, len(frames.signal)) == (0.3, 3)
+def test_a_fixed_recipe_is_followed_as_planned(rig):
+    use(rig, FIXED)
+    (frames,) = rig.collect(tumour()).taken
+    assert [frames.exposure] == rig.technique.plan("margin", None)
+    assert (frames.exposure.integration_s, len(frames.signal)) == (0.3, 3)
 
 
 def test_a_very_bright_sample_is_dimmed_until_it_does_not_clip(rig):
@@ -109,7 +124,7 @@ def test_a_short_dose_shortens_the_exposure_and_a_spent_one_is_refused(rig, refu
 
     reason, taken = collect(45)
     assert (reason, refusal(rig.technique.spectrum, taken, rig.references)) == (None, None)
-    reason, taken = collect(8)
+    reason, taken = collect(20)
     assert (reason, len(taken)) == ("dose-limit", 1)
     assert refusal(rig.measure, tumour(), time_s=0.8) == "deadline"
 
@@ -151,16 +166,29 @@ def test_flickering_or_sudden_light_is_named(rig, refusal, lit):
 
 @pytest.mark.parametrize("lit_frames", [1, 2])
 @pytest.mark.parametrize("change", [{"tumour_fraction": 0}, {"air_gap": 0.3}], ids=str)
-def test_a_slide_or_a_lift_during_the_exposure_is_refused(refusal, change, lit_frames):
-    with open_bench("raman") as bench:
-        rig = OfflineRig(bench, FIXED)
-        rig.prepare()
-        for patient in range(100, 105):
-            probe = BenchProbe(rig.spectrometer)
-            bench.place(tumour(patient))
-            bench.place(tumour(patient).model_copy(update=change), after_s=0.3 * (1 + lit_frames))
-            rig.technique.collect(probe, "margin", None, rig.references)
-            assert refusal(rig.technique.spectrum, probe.taken, rig.references) == "probe-moved"
+def test_a_slide_or_a_lift_during_the_exposure_is_refused(slide, rig, change, lit_frames):
+    use(rig, FIXED)
+    for patient in range(100, 105):
+        assert slide(patient, change, 0.3 * (1 + lit_frames)) == "probe-moved"
+
+
+@pytest.mark.parametrize("after_s", [0.16, 0.7, 0.95], ids=["scout", "dark frame", "first frame"])
+def test_a_slide_between_the_scout_and_the_frames_is_refused(slide, after_s):
+    for patient in range(100, 105):
+        assert slide(patient, {"tumour_fraction": 0}, after_s) == "probe-moved"
+
+
+def test_a_slide_off_a_site_so_bright_that_the_scout_clipped_is_refused(slide):
+    assert slide(100, {"tumour_fraction": 0, "dye": 0}, 0.3, dye=0.5) is not None
+
+
+def test_a_spike_in_the_scout_is_no_slide(rig, refusal):
+    scout, frames = rig.collect(tumour()).taken
+    signal, clipped = scout.signal.copy(), scout.saturated.copy()
+    signal[0, 300], clipped[0, 300] = 200_000, True
+    signal[0, 500:502] += 1500
+    struck = replace(scout, signal=signal, saturated=clipped)
+    assert refusal(rig.technique.spectrum, [struck, frames], rig.references) is None
 
 
 def test_each_fault_in_a_frame_has_its_reason(rig, refusal):
@@ -206,8 +234,8 @@ def test_preview_works_with_or_without_a_calibration_and_keeps_to_the_ceiling(ri
     assert rig.technique.preview(probe, rig.references).x_unit == "cm-1"
 
 
-def test_a_cohort_is_labelled_and_gated_sites_are_counted():
-    spectra = simulate("raman", [*cohort(2, 2), tumour(7, air_gap=1)])
+def test_a_cohort_is_labelled_and_gated_sites_are_counted(rig):
+    spectra = rig.measure_all([*cohort(2, 2), tumour(7, air_gap=1)])
     assert list(spectra.labels) == ["non-tumour", "tumour"] * 2
     assert list(spectra.patients) == ["sim-0", "sim-0", "sim-1", "sim-1"]
     assert spectra.meta["refused"] == {"sim-7-0": "low-signal"}

@@ -1,0 +1,68 @@
+"""A probe that slides from tumour to normal tissue during a site, on each simulated rig.
+
+    python benchmarks/slides.py [RIG ...]
+
+Each slide is made twice: onto another site, whose brightness differs too, and onto the same site
+without its tumour, which only the bands can tell. Every "non-tumour" is a miss.
+"""
+
+import sys
+from collections import Counter
+
+from margent.classifier import train
+from margent.drivers import Clock
+from margent.protocol import NoResultError
+from margent.simulators import OfflineRig, Tissue, cohort, open_bench
+from margent.simulators.offline import PacedProbe
+
+PATIENTS = range(1000, 1100)
+LIVING = {"margin": {"power_mw": 55}}  # the ceiling on living tissue
+FIXED = {"margin": {"integration_s": 0.3, "frames": 3}}
+
+# Seconds from the start of the first exposure. The Raman scout is lit until 0.16 s, the dark frame
+# follows, and the three lit frames begin at about 0.87, 1.17 and 1.47 s; fixed, at 0.3, 0.6, 0.9 s.
+SWEEPS = (
+    ("raman", {}, (0.04, 0.08, 0.12, 0.16, 0.5, 0.9, 0.95, 1.02, 1.1, 1.17, 1.47)),
+    ("raman", LIVING, (0.15, 0.22, 0.29, 0.6, 1.1, 1.15, 1.25)),
+    ("raman", FIXED, (0.3, 0.45, 0.6, 0.9)),
+    ("ftir", {}, (0.05, 0.1, 0.15, 0.25, 0.5, 1, 2)),
+    ("qcl", {}, (0.05, 0.15, 0.25, 0.5, 1, 2)),
+)
+
+
+def outcome(rig, model, tumour, onto, after_s):
+    rig.prepare()
+    rig.bench.place(tumour)
+    rig.bench.place(onto, after_s=after_s)
+    probe = PacedProbe(rig.spectrometer, time_s=9.6)
+    try:
+        rig.technique.collect(probe, "margin", None, rig.references)
+        (verdict,) = model.assess(rig.technique.spectrum(probe.taken, rig.references))
+    except NoResultError as error:
+        return error.reason.value
+    return (verdict.reason or verdict.outcome).value
+
+
+def sweep(name, settings, times_s):
+    # The clock stands still but for the exposures, so that a busy computer moves no slide.
+    with open_bench(name, clock=Clock(1e-9)) as bench:
+        rig = OfflineRig(bench, settings)
+        labels = {"tumour": ["tumour"], "non_tumour": ["non-tumour"]}
+        model = train(rig.measure_all(cohort(40)), modality=name, method="pca-lda", **labels)
+        print(f"\n{name} {settings or ''}\n{'slide at':>8}{'missed':>8}  other outcomes")
+        for after_s in times_s:
+            outcomes = Counter()
+            for patient in PATIENTS:
+                tumour = Tissue(patient=patient, tumour_fraction=1)
+                for site in (0, 1):
+                    onto = Tissue(patient=patient, site=site)
+                    outcomes[outcome(rig, model, tumour, onto, after_s)] += 1
+            missed = outcomes.pop("non-tumour", 0)
+            rest = ", ".join(f"{count} {kind}" for kind, count in outcomes.most_common())
+            print(f"{after_s:6} s{missed:8}  {rest}", flush=True)
+
+
+if __name__ == "__main__":
+    for name, settings, times_s in SWEEPS:
+        if name in (sys.argv[1:] or [name]):
+            sweep(name, settings, times_s)
