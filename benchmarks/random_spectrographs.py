@@ -74,7 +74,8 @@ def random_spectrograph(seed, laser_nm=None, lamp=None):
     light = np.zeros(len(fine))
     for centre, height, width in zip(centres, heights, widths, strict=True):
         z = np.abs(2 * (fine - centre) / width)
-        light += height * ((1 - wings) * 0.5 ** np.minimum(z**squareness, 99) + wings / (1 + z**2))
+        light += height * wings / (1 + z**2)
+        light[z < 10] += height * (1 - wings) * 0.5 ** z[z < 10] ** squareness
     light = light.reshape(pixels, 4).mean(axis=1)
     light += 0.02 * ndimage.uniform_filter1d(light, pixels // 5)
     light *= rng.normal(1, 0.005, pixels)

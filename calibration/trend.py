@@ -80,10 +80,10 @@ def _chart(series: _Series, calibrations: Sequence[datetime]) -> Figure:
         axes.plot(days[failed], values[failed], "X", color=_FAILED_COLOUR, ms=9, label="failed")
     # A limit on a signed quantity holds on both sides of zero.
     for sign in (1, -1) if (values < 0).any() else (1,):
-        axes.stairs(
-            sign * limits,
+        axes.step(
             [span[0], *(days[1:] + days[:-1]) / 2, span[1]],
-            baseline=None,
+            sign * np.append(limits[0], limits),
+            linewidth=1,
             color=_FAILED_COLOUR,
             linestyle="--",
             label="limit" if sign > 0 else None,

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,7 @@ def run(kind: str | None, yes: bool, data_dir: Path | None, as_json: bool) -> No
                 continue
             records.append(record := client.run_procedure(name, before))
             if not as_json:
-                click.echo(f"{name} {record.id}: {'passed' if record.passed else 'FAILED'}")
+                click.echo(f"{name} {record.id}: {_result(record.passed)}")
                 _print_findings(record.findings)
             if not record.passed:
                 break
@@ -62,6 +63,14 @@ def run(kind: str | None, yes: bool, data_dir: Path | None, as_json: bool) -> No
     if records and not records[-1].passed:
         failures = (f"{f.name}: {f.detail}" for f in records[-1].findings if not f.ok)
         raise click.ClickException(f"The {records[-1].kind} failed. {' '.join(failures)}")
+
+
+def _result(passed: bool) -> str:
+    return "passed" if passed else "FAILED"
+
+
+def _when(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
 
 
 def _print_findings(findings: Sequence["Check"]) -> None:
@@ -89,9 +98,9 @@ def list_records(data_dir: Path | None, as_json: bool) -> None:
         print_json({"records": found})
         return
     print_table(
-        ("id", "kind", "probe", "made (UTC)", "expires (UTC)", "passed"),
+        ("id", "kind", "probe", "made (UTC)", "expires (UTC)", "result"),
         (
-            (r.id, r.kind, r.probe_id, f"{r.created:%F %H:%M}", f"{r.expires:%F %H:%M}", r.passed)
+            (r.id, r.kind, r.probe_id, _when(r.created), _when(r.expires), _result(r.passed))
             for r in found
         ),
     )
@@ -118,8 +127,8 @@ def calibration_html(data_dir: Path | None, record_id: str | None = None) -> str
         "Record": found[-1].id,
         "Instrument": header.instrument_id,
         "Probe": header.probe_id,
-        "Made": f"{header.created:%F %H:%M} UTC",
-        "Expires": f"{header.expires:%F %H:%M} UTC",
+        "Made": f"{_when(header.created)} UTC",
+        "Expires": f"{_when(header.expires)} UTC",
     }
     calibration = RamanCalibration.from_record(header.values, found[-1].arrays)
     return calibration_report(calibration, facts=facts, findings=header.findings)

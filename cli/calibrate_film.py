@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
+from .options import EXISTING_FILE
 from .output import json_option, note, print_json, print_table
 from .reading import reading_options
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=EXISTING_FILE)
 @click.option("--atr", is_flag=True, help="The spectrum was taken by ATR, not in transmission.")
 @reading_options(without=("laser_nm", "label_sheet"))
 @json_option

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from .options import EXISTING_FILE, NEW_FILE
 from .output import json_option, note, print_json
 from .reading import reading_options
 
 if TYPE_CHECKING:
     from ..calibration.fitting import FileCalibration
-
-_EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
-_NEW = click.Path(dir_okay=False, path_type=Path)
 
 Named = tuple[str, Path]
 
@@ -30,7 +28,7 @@ def _named_option(flag: str, example: str, description: str) -> Any:
         if not (name and path):
             raise click.BadParameter(f"Say what the file holds, as in {flag} {example}=FILE.")
         # A shell leaves ~ alone after the equals sign.
-        return name.strip(), _EXISTING(str(Path(path).expanduser()), option, context)
+        return name.strip(), EXISTING_FILE(str(Path(path).expanduser()), option, context)
 
     return click.option(flag, metavar="NAME=FILE", multiple=True, callback=parse, help=description)
 
@@ -46,18 +44,26 @@ def _named_option(flag: str, example: str, description: str) -> Any:
     "polystyrene or silicon. Without a lamp, acetaminophen gives the axis.",
 )
 @_named_option("--response", "srm2241", "Gives the response: srm2241, or lamp with --certificate.")
-@click.option("--certificate", type=_EXISTING, help="The certified curve of the response source.")
+@click.option(
+    "--certificate", type=EXISTING_FILE, help="The certified curve of the response source."
+)
 @click.option(
     "--certificate-unit",
     type=click.Choice(["W/nm", "photons/nm", "W/cm-1", "photons/cm-1"], case_sensitive=False),
     help="The certificate's unit, where its file does not state one.",
 )
 @click.option(
-    "--dark", type=_EXISTING, help="A dark for the lamp, and for other recordings that have none."
+    "--dark",
+    type=EXISTING_FILE,
+    help="A dark for the lamp, and for other recordings that have none.",
 )
-@click.option("--standard-dark", type=_EXISTING, help="A dark for the standard alone.")
-@click.option("--response-dark", type=_EXISTING, help="A dark for the response source alone.")
-@click.option("--ignore-stored-dark", is_flag=True, help="Leave out the files' own dark columns.")
+@click.option("--standard-dark", type=EXISTING_FILE, help="A dark for the standard alone.")
+@click.option("--response-dark", type=EXISTING_FILE, help="A dark for the response source alone.")
+@click.option(
+    "--ignore-stored-dark",
+    is_flag=True,
+    help="Leave out the files' own dark columns. The response source keeps a sound one.",
+)
 @click.option(
     "--laser-nm",
     type=click.FloatRange(200, 1600),
@@ -71,8 +77,8 @@ def _named_option(flag: str, example: str, description: str) -> Any:
     metavar="LOW HIGH",
     help="The Raman shifts in cm-1 that the response must cover. Default: 800 1800.",
 )
-@click.option("--out", type=_NEW, help="Write the axis and response as a CSV, one row per pixel.")
-@click.option("--report", type=_NEW, help="Write an HTML report of lines, residuals and response.")
+@click.option("--out", type=NEW_FILE, help="Write a CSV of axis and response, one row per pixel.")
+@click.option("--report", type=NEW_FILE, help="Write an HTML report of lines and response.")
 @reading_options(without=("laser_nm", "label_sheet", "axis", "y_quantity"))
 @json_option
 def fit(

@@ -75,12 +75,7 @@ def fit_laser(
 
 
 def _bands(readout: Readout, shift_cm1: Floats, name: str, max_offset: float) -> tuple[Band, ...]:
-    readout.require_sound(name)
-    if shift_cm1.shape != readout.counts.shape:
-        raise CalibrationError(
-            f"The {name} recording has {readout.counts.size} pixels and the axis {shift_cm1.size}. "
-            "Record both with the same detector settings."
-        )
+    readout.require_on(shift_cm1, name)
     seen = _look(readout, shift_cm1)
     if not len(seen.peaks):
         raise CalibrationError(

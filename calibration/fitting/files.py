@@ -114,11 +114,10 @@ class _File:
         self.dark_given = True
 
     def require_sound(self, name: str) -> None:
-        replace(self.readout, dark=None).require_sound(name)
         try:
             self.readout.require_sound(name)
         except CalibrationError as error:
-            if self.dark_given:
+            if self.dark_given or self.readout.is_saturated:
                 raise
             raise CalibrationError(
                 f"{error} That dark is a column of {self.path}; --ignore-stored-dark fits the raw "
@@ -159,7 +158,7 @@ def calibrate_files(
     `laser_nm` is the nominal line: by default the one in the file's header, else 785.
     """
     inputs = [each for each in (lamp, standard, response) if each]
-    files = _open(inputs, dark, stored_darks, reading or {})
+    files = _open(inputs, response, dark, stored_darks, reading or {})
     if not (first := lamp or standard):
         raise CalibrationError("Nothing gives an axis. Add a lamp, or acetaminophen as a standard.")
     main = files[first]
@@ -186,12 +185,17 @@ def calibrate_files(
 
 
 def _open(
-    inputs: list[Input], dark: Path | None, stored_darks: bool, reading: dict[str, Any]
+    inputs: list[Input],
+    response: Input | None,
+    dark: Path | None,
+    stored_darks: bool,
+    reading: dict[str, Any],
 ) -> dict[Input, _File]:
     files = {each: _File(each.path, reading) for each in inputs}
     shared = _File(dark, reading) if dark else None
     for each, file in files.items():
-        if not stored_darks:
+        # Peaks can do without a dark. A response cannot, so it keeps one that is sound.
+        if not stored_darks and (each is not response or file.readout.has_lit_dark):
             file.readout = replace(file.readout, dark=None)
         if each.dark:
             file.take_dark(_File(each.dark, reading))

@@ -7,6 +7,7 @@ log of the odds against peaks scattered at random, and a beam search keeps the b
 """
 
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -91,6 +92,9 @@ class _Lines:
         return (weight + self.weight.mean(axis=1)[grade]) / (2 * half)
 
 
+_lines = lru_cache(maxsize=8)(_Lines)
+
+
 @dataclass(frozen=True, eq=False)
 class _Sightings:
     """The peaks that take part in the search."""
@@ -120,14 +124,13 @@ def identify(
     grade = np.digitize(area / area.max(), _HEIGHT_STEPS)
     seen = _Sightings(basis, error_u, stray, share, grade)
 
-    lines = _Lines(table)
+    lines = _lines(table)
     pairs = _neighbouring_pairs(area, between=1, among=_SEED_PEAKS)
     guesses = _seed(seen, pairs, table, 2 * float(np.median(width)) / pixels)
     if not len(guesses.score):
         return None
     guesses.score[:] += _log_prior(guesses, laser_nm, hint_nm)
-    for peak in pairs[guesses.seed].T:
-        guesses.score[:] -= np.log(lines.mean_density(guesses, grade[peak]))
+    guesses.score[:] -= np.log(lines.mean_density(guesses, grade[pairs][guesses.seed].T)).sum(0)
     guesses.explained[:] = share[pairs].sum(axis=1)[guesses.seed]
     guesses = guesses.take(np.argsort(-guesses.score)[: 2 * _BEAMS[0]])
 

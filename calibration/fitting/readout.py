@@ -1,6 +1,7 @@
 """One spectrum of raw counts by pixel, and the faults that show before any fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -49,12 +50,28 @@ class Readout:
     def clipped(self) -> Mask:
         return find_clipped(self.counts) if self.saturated is None else np.asarray(self.saturated)
 
+    @property
+    def is_saturated(self) -> bool:
+        return bool(self.clipped.mean() > 0.15)
+
+    @cached_property
+    def has_lit_dark(self) -> bool:
+        return self.dark is not None and _is_lit(self.dark, self.counts)
+
+    def require_on(self, axis: Floats, what: str) -> None:
+        """Refuse an unsound recording, or one from another detector than `axis`."""
+        self.require_sound(what)
+        if axis.shape != self.counts.shape:
+            raise CalibrationError(
+                f"The {what} recording has {self.counts.size} pixels and the axis {axis.size}. "
+                "Record both with the same detector settings."
+            )
+
     def require_sound(self, what: str) -> None:
-        """Refuse a recording that is widely clipped, or whose dark has light in it."""
-        clipped = np.count_nonzero(self.clipped)
-        if clipped > 0.15 * self.counts.size:
-            raise saturation_error(what, f"{clipped} of {self.counts.size} pixels are clipped")
-        if self.dark is not None and _is_lit(self.dark, self.counts):
+        if self.is_saturated:
+            evidence = f"{self.clipped.sum()} of {self.counts.size} pixels are clipped"
+            raise saturation_error(what, evidence)
+        if self.has_lit_dark:
             raise CalibrationError(
                 f"The dark of the {what} recording was taken with the light on: it holds a "
                 "spectrum of its own. Switch off or block the light and record the dark again."

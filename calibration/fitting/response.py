@@ -38,12 +38,7 @@ def fit_response(
     """
     shift = np.asarray(shift_cm1, dtype=np.float64)
     name = "standard lamp" if isinstance(source, Certificate) else "SRM 2241"
-    readout.require_sound(name)
-    if shift.shape != readout.counts.shape:
-        raise CalibrationError(
-            f"The {name} recording has {readout.counts.size} pixels and the axis {shift.size}. "
-            "Record both with the same detector settings."
-        )
+    readout.require_on(shift, name)
     low, high = required_cm1
     required = (shift >= low) & (shift <= high)
     if required.sum() < 10:

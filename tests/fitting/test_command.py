@@ -16,10 +16,12 @@ def save(tmp_path):
     return write
 
 
-def test_bare_files_give_axis_laser_response_table_and_report(margent, instrument, save, tmp_path):
+def test_bare_files_give_axis_laser_response_table_and_report(
+    margent_here, instrument, save, tmp_path
+):
     # The lamp's rows run backwards and are numbered from 1; the other files' are not.
     pixel = instrument.pixel[::-1] + 1
-    result = margent.json(
+    result = margent_here.json(
         *("calibrate", "fit", "--dark", save("dark.csv", instrument.dark())),
         *("--lamp", f"neon={save('ne.csv', instrument.lamp()[::-1], pixel)}"),
         *("--standard", f"Polystyrene={save('ps.csv', instrument.standard('polystyrene'))}"),
@@ -38,17 +40,35 @@ def test_bare_files_give_axis_laser_response_table_and_report(margent, instrumen
     assert "Laser line from polystyrene" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_the_manuals_examples_run(follow, instrument, save):
+    save("ne.txt", instrument.lamp() - instrument.offset)
+    save("ps.txt", instrument.standard("polystyrene") - instrument.offset)
+    save("glass.txt", instrument.glass() - instrument.offset)
+    save("tablet.csv", instrument.standard("acetaminophen"))
+    save("ar.csv", instrument.lamp("argon"))
+    save("dark.csv", instrument.dark())
+    save("halogen.csv", instrument.halogen())
+    save("halogen-dark.csv", instrument.dark())
+    nm = np.arange(700.0, 1101, 25)
+    save("lamp.csv", instrument.halogen_watts_per_nm(nm), nm, "nm,W/nm")
+    first, second, third = follow("calibration-files.md")
+    assert "from polystyrene" in first and "from SRM 2241" in first
+    assert "acetaminophen peaks used" in second
+    assert "from standard lamp" in third
+
+
 def test_without_a_standard_it_says_that_the_laser_line_is_nominal(margent, instrument, save):
     done = margent.run("calibrate", "fit", "--lamp", f"neon={save('ne.csv', instrument.lamp())}")
     assert "785 nm, nominal" in done.stdout
     assert "not measured" in done.stderr
 
 
-def test_mistakes_on_the_command_line_cost_no_file(margent, instrument, save):
+def test_mistakes_on_the_command_line_cost_no_file(margent_here, instrument, save):
     lamp = save("ne.csv", instrument.lamp())
     before = lamp.read_bytes()
-    assert "neon=FILE" in margent.refusal("calibrate", "fit", "--lamp", lamp)
-    assert "input" in margent.refusal("calibrate", "fit", "--lamp", f"neon={lamp}", "--out", lamp)
+    assert "neon=FILE" in margent_here.refusal("calibrate", "fit", "--lamp", lamp)
+    said = margent_here.refusal("calibrate", "fit", "--lamp", f"neon={lamp}", "--out", lamp)
+    assert "input" in said
     assert lamp.read_bytes() == before
 
 

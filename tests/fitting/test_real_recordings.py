@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from margent.calibration import CalibrationError
@@ -12,6 +13,17 @@ def test_every_axis_laser_line_and_response_is_within_its_limit(real):
     figures = list(real.figures(real.data))
     assert len(figures) == 16
     assert [row for row in figures if not row[2] < row[3]] == []
+
+
+def test_ignoring_a_lamps_lit_dark_keeps_the_sound_dark_of_the_response(real):
+    folder = real.data.folder / "neon-785-bwtek-b"
+    result = calibrate_files(
+        lamp=Input("neon", folder / "neon_10ms.txt"),
+        response=Input("srm2241", folder / "srm2241.txt"),
+        stored_darks=False,
+    ).calibration
+    assert result.wavelength_nm[762] == pytest.approx(882.532, abs=0.05)
+    assert np.interp(1800, result.shift_cm1, result.response.response) == pytest.approx(0.402, 0.03)
 
 
 @pytest.mark.parametrize(

@@ -81,12 +81,12 @@ def test_the_vapour_left_in_a_real_atr_spectrum_is_removed_and_its_bands_are_kep
 
 
 def test_the_command_passes_the_film_and_refuses_it_shifted(
-    margent, reference_data, polystyrene, tmp_path
+    margent_here, reference_data, polystyrene, tmp_path
 ):
     film = reference_data / "calibration/ftir-polystyrene/film.spc"
-    assert margent.json("calibrate", "film", film)["passed"]
+    assert margent_here.json("calibrate", "film", film)["passed"]
     x, absorbance = polystyrene("film.spc")
     shifted = tmp_path / "shifted.csv"
     header = "wavenumber,absorbance"
     np.savetxt(shifted, np.c_[x + 3, absorbance], delimiter=",", header=header, comments="")
-    assert "axis has drifted" in margent.refusal("calibrate", "film", shifted)
+    assert "axis has drifted" in margent_here.refusal("calibrate", "film", shifted)
