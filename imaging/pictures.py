@@ -1,6 +1,7 @@
 """The pictures of an analysed map."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from ..classifier import Assessment, Model
 from ..classifier.decision import NO_RESULT, NON_TUMOUR, TUMOUR, UNCERTAIN
 from .analysis import MapAnalysis
-from .canvas import Key, curves, frame
+from .canvas import Frame, Key, curves
 from .pixels import EMPTY, MEASURED, MISSING
 
 PALETTES = {
@@ -36,28 +37,30 @@ class Picture(NamedTuple):
 
 def pictures(found: MapAnalysis, palette: str, threshold: float) -> Iterator[Picture]:
     """`threshold` is the correlation above which a pixel is marked as like the reference."""
-    patterns = found.patterns
+    patterns, frame = found.patterns, Frame(found.grid)
     if found.model and found.decision:
-        yield _decision(found, found.model, found.decision, PALETTES[palette])
+        yield _decision(found, frame, found.model, found.decision, PALETTES[palette])
     count = found.components.shape[1]
     names = [f"PC {k + 1} ({share:.1%})" for k, share in enumerate(patterns.explained[:count])]
     for k, name in enumerate(names):
-        yield _heat(found, f"pc{k + 1}", f"Scores on {name}", found.components[:, k], "Score")
+        yield _heat(
+            found, frame, f"pc{k + 1}", f"Scores on {name}", found.components[:, k], "Score"
+        )
     yield _curves(found, "loadings", "Loadings", patterns.x, names, patterns.axes.T[:count], True)
-    yield _clusters(found)
+    yield _clusters(found, frame)
     names = [f"Cluster {k + 1}" for k in range(len(patterns.centres))]
     title = "Mean prepared spectrum of each cluster"
     yield _curves(found, "cluster_spectra", title, patterns.x, names, patterns.cluster_means)
     for name, values in found.bands.items():
         label = "Area" if name.startswith("band") else "Ratio of areas"
-        yield _heat(found, name, name.replace("_", " ").capitalize(), values, label)
+        yield _heat(found, frame, name, name.replace("_", " ").capitalize(), values, label)
     if (reference := found.reference) and found.correlation is not None:
         title = f"Correlation with {reference.name}"
-        yield _heat(found, "correlation", title, found.correlation, "Pearson's r")
+        yield _heat(found, frame, "correlation", title, found.correlation, "Pearson's r")
         like = found.correlation > threshold
         key = Key([("#f0e442", f"Above {threshold:g} ({like.sum():,})"), ("#0072b2", "The rest")])
         colours = _rgb("#0072b2", "#f0e442")[like.astype(int)]
-        yield _map(found, "correlation_above", title, colours, key)
+        yield _map(found, frame, "correlation_above", title, colours, key)
         title = reference.name.capitalize()
         yield _curves(found, "reference", title, reference.x, ["Reference"], [reference.y])
 
@@ -73,7 +76,9 @@ def _rgb(*colours: str) -> NDArray[np.uint8]:
     return np.rint(255 * to_rgba_array(list(colours))[:, :3]).astype(np.uint8)
 
 
-def _map(found: MapAnalysis, name: str, title: str, colours: NDArray, key: Key) -> Picture:
+def _map(
+    found: MapAnalysis, frame: Frame, name: str, title: str, colours: NDArray, key: Key
+) -> Picture:
     grid, empty, missing = found.grid, found.states == EMPTY, found.states == MISSING
     colours[empty], colours[missing] = _rgb(BLANK, ABSENT)
     absent = grid.size[0] * grid.size[1] - len(colours) + missing.sum()
@@ -81,12 +86,12 @@ def _map(found: MapAnalysis, name: str, title: str, colours: NDArray, key: Key) 
     swatches = [*key.swatches, *((c, f"{text} ({n:,})") for c, text, n in marks if n)]
     title += " (simulated)" if found.spectra.simulated else ""
     image = grid.paint(colours, _rgb(ABSENT)[0])
-    return Picture(
-        name, title, frame(grid, image, title, Key(swatches, key.scale, key.scale_label))
-    )
+    return Picture(name, title, frame.around(image, title, replace(key, swatches=swatches)))
 
 
-def _heat(found: MapAnalysis, name: str, title: str, values: NDArray, label: str) -> Picture:
+def _heat(
+    found: MapAnalysis, frame: Frame, name: str, title: str, values: NDArray, label: str
+) -> Picture:
     known = np.isfinite(values)
     low, high = np.quantile(values[known], [0.005, 0.995]) if known.any() else (0, 1)
     scale = ScalarMappable(Normalize(low, high), _RAMP)
@@ -94,19 +99,21 @@ def _heat(found: MapAnalysis, name: str, title: str, values: NDArray, label: str
     colours[~known] = _rgb(GATED)
     undefined = np.count_nonzero(~known & (found.states == MEASURED))
     swatches = [(GATED, f"Undefined ({undefined:,})")] if undefined else []
-    return _map(found, name, title, colours, Key(swatches, scale, label))
+    return _map(found, frame, name, title, colours, Key(swatches, scale, label))
 
 
-def _clusters(found: MapAnalysis) -> Picture:
+def _clusters(found: MapAnalysis, frame: Frame) -> Picture:
     swatches = []
     for colour, row in zip(CLUSTER_COLOURS, found.cluster_rows(), strict=False):
         mean = "" if row["mean_score"] is None else f", mean score {row['mean_score']:+.2f}"
         swatches.append((colour, f"{row['cluster']}: {row['pixels']:,} px{mean}"))
     colours = _rgb(BLANK, *CLUSTER_COLOURS)[found.clusters]
-    return _map(found, "clusters", "k-means clusters", colours, Key(swatches))
+    return _map(found, frame, "clusters", "k-means clusters", colours, Key(swatches))
 
 
-def _decision(found: MapAnalysis, model: Model, decision: Assessment, palette: tuple) -> Picture:
+def _decision(
+    found: MapAnalysis, frame: Frame, model: Model, decision: Assessment, palette: tuple
+) -> Picture:
     scores, outcomes, band = decision.scores, decision.outcomes, model.band
     passed = scores[outcomes != NO_RESULT]
     low, high = np.quantile(passed, [0.02, 0.98]) if passed.size else (0, 0)
@@ -138,7 +145,7 @@ def _decision(found: MapAnalysis, model: Model, decision: Assessment, palette: t
         (GATED, f"Gated: no result ({np.count_nonzero(measured == NO_RESULT):,})"),
     ]
     key = Key(swatches, ScalarMappable(Normalize(low, high), ramp), "Decision value")
-    return _map(found, "decision", f"Decision image ({model.method})", colours, key)
+    return _map(found, frame, "decision", f"Decision image ({model.method})", colours, key)
 
 
 def _curves(

@@ -133,7 +133,7 @@ def _by_paper(method: str, x: NDArray, sample: NDArray, min_snr: float) -> Calla
     estimates = estimate_paraffin(method, x, ready.rows[ready.kept])
 
     def signal(y: NDArray) -> NDArray:
-        tile = Prepared.of(x, y, min_snr)
+        tile = ready if np.array_equal(y, sample) else Prepared.of(x, y, min_snr)
         return (tile.rows - subtract(tile.rows, estimates)) * tile.scale[:, None]
 
     return signal

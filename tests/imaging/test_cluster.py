@@ -1,4 +1,3 @@
-import json
 import os
 import socket
 import subprocess
@@ -11,21 +10,36 @@ import pytest
 from margent.imaging import ClusterError, analyse_map, on_cluster, tiles
 from margent.spectra import write_table
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
-LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-# Left on, Dask's own monitoring costs more than the work.
+# Sweeping imports for garbage, and Dask's own monitoring, would cost more than the work.
+DASK = "import gc; gc.disable(); from dask.__main__ import main; main()"
 QUIET = {
-    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
-    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
 }
 
 
+@pytest.fixture
+def address():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set(QUIET),
+        distributed.LocalCluster(
+            n_workers=0, scheduler_kwargs={"dashboard": False}, **options
+        ) as cluster,
+    ):
+        yield cluster.scheduler_address
+
+
 @contextmanager
-def dask(*arguments):
-    command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
-    with subprocess.Popen(command, env=os.environ | QUIET, stderr=subprocess.DEVNULL) as process:
+def worker(address):
+    command = [sys.executable, "-c", DASK, "worker", address, "--no-nanny", "--nthreads", "1"]
+    command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    env = os.environ | {"DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(dask.config.config)}
+    with subprocess.Popen(command, env=env, stderr=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:
@@ -33,19 +47,12 @@ def dask(*arguments):
 
 
 def test_two_workers_give_the_local_result_even_when_one_is_killed(
-    margent_here, cube, as_map, train, training, until, tmp_path, monkeypatch
+    margent_here, cube, as_map, train, training, address, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(tiles, "_TILE_VALUES", 5000)
-    spectra, notice = as_map(cube(7)), tmp_path / "scheduler.json"
+    spectra = as_map(cube(7))
     local = analyse_map(spectra, model=training.model)
-    worker = "worker", "--scheduler-file", notice, "--no-nanny", "--nthreads", 1
-    with (
-        dask("scheduler", "--port", 0, "--scheduler-file", notice),
-        dask(*worker) as first,
-        dask(*worker) as second,
-    ):
-        until(lambda: notice.exists() and notice.read_text(encoding="utf-8").endswith("}"), 120)
-        address = json.loads(notice.read_text(encoding="utf-8"))["address"]
+    with worker(address) as first, worker(address) as second:
         with distributed.Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
             with on_cluster(address):
