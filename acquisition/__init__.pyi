@@ -2,9 +2,9 @@ from .archive import Archive as Archive
 from .backup import back_up as back_up
 from .backup import restore as restore
 from .daemon import Daemon as Daemon
+from .export import study_table as study_table
 from .folder import InUseError as InUseError
 from .journal import StorageError as StorageError
-from .labels import study_table as study_table
 from .office import office_without_daemon as office_without_daemon
 from .settings import SafetySettings as SafetySettings
 from .settings import ServiceSettings as ServiceSettings

@@ -169,7 +169,7 @@ class CaseBook:
 
     def require_between_cases(self) -> None:
         if self.current is not None:
-            raise RefusedError("case-open", "A case is open. Close it first.")
+            raise RefusedError("case-open", f"A case is open: {self.current.code}. Close it first.")
 
     @property
     def _confirmed(self) -> bool:
@@ -194,7 +194,8 @@ class CaseBook:
 
     def _named(self, code: str) -> Case:
         if self.current is None or self.current.code.casefold() != code.casefold():
-            raise _stale(f"Case {code!r} is not the open one.")
+            instead = f"The open case is {self.current.code}" if self.current else "No case is"
+            raise RefusedError("stale-place", f"Case {code!r} is not open. {instead}.")
         return self.current
 
     @staticmethod

@@ -29,6 +29,7 @@ class Kind(StrEnum):
     CORRECTION = "correction"
     LABEL = "label"
     MODEL = "model"
+    MODEL_REPORT = "model-report"
     MODEL_APPROVED = "model-approved"
     MODEL_ACTIVATED = "model-activated"
     MODEL_RETIRED = "model-retired"

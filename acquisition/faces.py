@@ -129,6 +129,11 @@ class Case:
         )
 
 
+def case_headers(archive: Archive, which: slice = slice(None)) -> list[study.CaseHeader]:
+    """As they were opened, oldest first."""
+    return [entry.read(study.CaseHeader) for entry in archive.journal.find(Kind.CASE)[which]]
+
+
 def header_of(archive: Archive, opened: study.CaseHeader) -> study.CaseHeader:
     closed = archive.journal.find(Kind.CASE_CLOSED, scope=opened.opening.case)
     return opened.model_copy(update={"closed": closed[0].stored_at}) if closed else opened

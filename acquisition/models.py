@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from ..protocol import Instrument, ModelCard, RefusedError, study
+from ..protocol import Arrays, Instrument, ModelCard, RefusedError, study
 from .entries import Kind
 from .journal import Draft, Journal
 from .scorer import Scorer
@@ -44,23 +44,48 @@ class ModelShelf:
     def find(self, start: str) -> study.ModelEntry:
         matches = [entry for key, entry in self.entries().items() if key.startswith(start)]
         if len(matches) != 1:
+            how_many = "More than one" if matches else "No"
             raise RefusedError(
-                "not-found", f"{len(matches)} models match {start}. See `margent model list`."
+                "not-found", f"{how_many} model's hash starts {start}. See `margent model list`."
             )
         return matches[0]
 
     def active(self) -> str | None:
         return next((key for key, e in self.entries().items() if e.state == "active"), None)
 
-    def add(self, name: str, file: bytes) -> study.ModelEntry:
-        key = hashlib.sha256(file).hexdigest()
+    def listing(self) -> study.Models:
+        reported = (entry.subject for entry in self._journal.find(Kind.MODEL_REPORT))
+        return study.Models(models=(*self.entries().values(),), reported=(*reported,))
+
+    def files(self, key: str) -> Arrays:
+        """The model as `file`, and its `report` if one is stored."""
+        return {
+            name: array
+            for kind in (Kind.MODEL, Kind.MODEL_REPORT)
+            for entry in self._journal.find(kind, subjects=[key])
+            for name, array in self._journal.arrays(entry).items()
+        }
+
+    def add(self, name: str, file: bytes, report: bytes | None = None) -> study.ModelEntry:
+        """A model's first report is the one that stays, since its approver may have read it."""
+        key, drafts = hashlib.sha256(file).hexdigest(), []
         if key not in self.entries():
             card = brief(self._scorer.inspect(file))
             entry = study.ModelEntry(
                 name=name, card=card, added=datetime.now(UTC), state="candidate"
             )
-            arrays = {"file": np.frombuffer(file, np.uint8)}
-            self._journal.append(Draft(Kind.MODEL, key, entry, arrays))
+            drafts.append(Draft(Kind.MODEL, key, entry, {"file": np.frombuffer(file, np.uint8)}))
+        if report is not None and key[:12].encode() not in report:
+            raise RefusedError(
+                "invalid",
+                f"The report does not name model {key[:12]}. Give the one that `margent train "
+                "--report` wrote with it.",
+            )
+        if report is not None and key not in self.listing().reported:
+            arrays = {"report": np.frombuffer(report, np.uint8)}
+            drafts.append(Draft(Kind.MODEL_REPORT, key, study.AddModel(name=name), arrays))
+        if drafts:
+            self._journal.append(*drafts)
         return self.find(key)
 
     def approve(self, command: study.ApproveModel) -> study.ModelEntry:

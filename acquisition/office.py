@@ -5,8 +5,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..calibration import CalibrationHeader
 from ..protocol import Arrays, Message, RefusedError, commands, study
 from . import labels
@@ -15,7 +13,7 @@ from .cases import CaseBook
 from .folder import holding
 from .gatekeeper import gatekeeping
 from .journal import JOURNAL_FILE, Journal
-from .models import ModelShelf, model_file
+from .models import ModelShelf
 from .recorder import Recorder
 from .references import summary
 from .scorer import Scorer
@@ -45,7 +43,7 @@ class Office:
             study.ApproveModel: models.approve,
             study.ActivateModel: self._between_cases(models.activate),
             study.RetireModel: self._between_cases(models.retire),
-            study.ListModels: lambda _: study.Models(models=(*models.entries().values(),)),
+            study.ListModels: lambda _: models.listing(),
             study.GetModel: self._model,
             study.CompareModel: lambda q: labels.compare(archive, models.find(q.model).card.hash),
         }
@@ -54,7 +52,8 @@ class Office:
         if isinstance(command, study.AddModel):
             if "file" not in arrays:
                 raise RefusedError("malformed", "Send the model's bytes as the array `file`.")
-            return self._models.add(command.name, arrays["file"].tobytes()), {}
+            report = arrays["report"].tobytes() if "report" in arrays else None
+            return self._models.add(command.name, arrays["file"].tobytes(), report), {}
         reply = self.handlers[type(command)](command)
         return (reply, {}) if isinstance(reply, Message) else reply
 
@@ -74,8 +73,7 @@ class Office:
 
     def _model(self, query: study.GetModel) -> Reply:
         entry = self._models.find(query.model)
-        file = model_file(self._archive.journal, entry.card.hash)
-        return entry, {"file": np.frombuffer(file, np.uint8)}
+        return entry, self._models.files(entry.card.hash)
 
     def _between_cases(self, handler: Callable[[Any], Message]) -> Callable[[Any], Message]:
         def guarded(command: commands.Command) -> Message:
@@ -86,8 +84,10 @@ class Office:
 
 
 @contextmanager
-def office_without_daemon(data_dir: Path) -> Iterator[Office]:
+def office_without_daemon(data_dir: Path, *, may_create: bool = False) -> Iterator[Office]:
     """Raises `InUseError` if a daemon holds the folder; send it the command then."""
+    if not may_create:  # a mistyped folder must not read as an empty study
+        Journal(data_dir / JOURNAL_FILE).close()
     with (
         holding(data_dir),
         Journal(data_dir / JOURNAL_FILE, writable=True) as journal,

@@ -1,18 +1,18 @@
 """`margent case`: who is on the table, which face is under the probe, and what was found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .measure import print_measurements
+from .measure import outcome_text
 from .office import ask_once, asking
 from .options import NEW_FILE
 from .output import data_dir_option, json_option, note, print_json, print_table, write_report
 
 if TYPE_CHECKING:
-    from ..protocol import study
+    from ..protocol import Measurement, study
     from ..protocol.commands import Command
 
 
@@ -28,7 +28,7 @@ def _subcommand(name: str) -> Callable[[Callable], click.Command]:
 def _plan_options(command: Callable) -> Callable:
     for option in (
         click.option("--sites-per-face", type=int, default=3, show_default=True),
-        click.option("--faces", metavar="A,B,...", help="Default: the six anatomical faces."),
+        click.option("--faces", metavar="A,B,...", help="Default: six, or one for a re-excision."),
         click.option("--cavity", is_flag=True, help="Living tissue: the dose limits apply."),
     ):
         command = option(command)
@@ -38,9 +38,10 @@ def _plan_options(command: Callable) -> Callable:
 def _plan(cavity: bool, faces: str | None, **values: Any) -> "study.SpecimenPlan":
     from ..protocol import study
 
+    usual = study.SHAVE_FACES if values.get("reexcises") else study.FACES
     return study.SpecimenPlan(
         kind="cavity" if cavity else "specimen",
-        faces=tuple(faces.split(",")) if faces else study.FACES,
+        faces=tuple(faces.split(",")) if faces else usual,
         **values,
     )
 
@@ -59,19 +60,42 @@ def _change(data_dir: Path | None, code: str, command: "Command | None", as_json
     opening, place = summary.header.opening, summary.next_place
     click.echo(f"Case {opening.case}, patient {opening.patient}: {'open' if place else 'closed'}")
     print_table(
-        ("specimen", "face", "state", "sites", "re-excised by"),
+        ("specimen", "face", "state", "sites", "planned", "re-excised by"),
         (
-            (s.name, f.face, f.state, f"{f.sites} of {f.planned}", ", ".join(f.reexcised_by))
+            (s.name, f.face, f.state, f.sites, f.planned, ", ".join(f.reexcised_by))
             for s in summary.specimens
             for f in s.faces
         ),
     )
     if command is None and summary.measurements:
         click.echo()
-        print_measurements(summary.measurements)
+        _print_sites(summary.measurements)
+    if summary.header.simulated:
+        note("Simulated or replayed data, not a patient's.")
     if place:
         click.echo(f"Next: site {place.number}, {place.specimen} {place.face}")
     note("A point probe samples small spots. None detected is not a clear margin.")
+
+
+def _print_sites(measurements: Sequence["Measurement"]) -> None:
+    from ..protocol import Reason
+
+    def outcome(m: "Measurement") -> str:
+        return "recorded" if m.reason is Reason.NO_MODEL and not m.void else outcome_text(m)
+
+    print_table(
+        ("site", "code", "face", "outcome", "score", "pathology", "id", "notes"),
+        (
+            (
+                *(site.number, site.code, f"{site.specimen} {site.face}", outcome(m), m.score),
+                m.label.diagnosis if m.label else "pending",
+                m.id,
+                "; ".join(filter(None, (m.void, *m.notes))),
+            )
+            for m in measurements
+            if (site := m.site)
+        ),
+    )
 
 
 @_subcommand("open")
@@ -148,7 +172,7 @@ def select_face(code: str, specimen: str, face: str, data_dir: Path | None, as_j
 @click.option("--by", required=True)
 @click.option("--reason", required=True)
 def correct(code: str, data_dir: Path | None, as_json: bool, **change: Any) -> None:
-    """Say that a site was on another face. The first entry is kept."""
+    """Say that a site was on another face. SITE is its number in `case show`."""
     from ..protocol import study
 
     _change(data_dir, code, study.CorrectSite(case=code, **change), as_json)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .office import ask_once
+from .office import ask_once, asking
 from .options import EXISTING_FILE, NEW_FILE
 from .output import data_dir_option, json_option, note, print_json, print_table, progress_bars
 
@@ -29,12 +29,13 @@ def worklist(
 ) -> None:
     """Write the sheet for the pathologist. It shows no outcome."""
     from ..protocol import study
-    from ..protocol.worklist import worklist_text
+    from ..protocol.worklist import whole_worklist, worklist_text
     from ..spectra import atomic_path
 
     if out.exists():
         raise click.ClickException(f"{out} exists, and may hold diagnoses. Name a new file.")
-    found = ask_once(data_dir, study.GetWorklist(case=case, pending_only=pending), study.Worklist)
+    with asking(data_dir) as ask:
+        found = whole_worklist(ask, study.GetWorklist(case=case, pending_only=pending))
     with atomic_path(out) as scratch:
         scratch.write_text(worklist_text(found), encoding="utf-8-sig")  # the mark tells Excel
     if as_json:

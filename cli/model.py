@@ -1,5 +1,6 @@
 """`margent model`: from candidate to approved, active and retired."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import click
 
 from .measure import print_measurements
 from .office import ask_once, asking
-from .options import EXISTING_FILE
+from .options import EXISTING_FILE, NEW_FILE
 from .output import data_dir_option, json_option, print_json, print_table
 
 if TYPE_CHECKING:
@@ -19,6 +20,15 @@ if TYPE_CHECKING:
 @click.group()
 def model() -> None:
     """Approve, activate and retire models. HASH is the start of a model's hash."""
+
+
+def _hash_start(context: click.Context, parameter: click.Parameter, text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{6,64}", text.lower()):
+        raise click.BadParameter("give six or more characters of a hash in `margent model list`.")
+    return text.lower()
+
+
+_hash_argument = click.argument("key", metavar="HASH", callback=_hash_start)
 
 
 def _print(entries: Sequence["study.ModelEntry"]) -> None:
@@ -34,34 +44,69 @@ def _print(entries: Sequence["study.ModelEntry"]) -> None:
     )
 
 
-def _change(
-    data_dir: Path | None, command: "Command", as_json: bool, file: Path | None = None
-) -> None:
-    import numpy as np
-
-    from ..protocol import study
-
-    arrays = file and {"file": np.fromfile(file, np.uint8)}
-    entry = ask_once(data_dir, command, study.ModelEntry, arrays)
+def _show(entry: "study.ModelEntry", as_json: bool) -> None:
     if as_json:
         print_json({"hash": entry.card.hash, **dict(entry)})
     else:
         _print([entry])
 
 
-@model.command()
-@click.argument("file", type=EXISTING_FILE)
-@data_dir_option
-@json_option
-def add(file: Path, data_dir: Path | None, as_json: bool) -> None:
-    """Check a model file and store it as a candidate."""
+def _change(data_dir: Path | None, command: "Command", as_json: bool) -> None:
     from ..protocol import study
 
-    _change(data_dir, study.AddModel(name=file.name[:80]), as_json, file)
+    _show(ask_once(data_dir, command, study.ModelEntry), as_json)
 
 
 @model.command()
-@click.argument("key", metavar="HASH")
+@click.argument("file", type=EXISTING_FILE)
+@click.option("--report", type=EXISTING_FILE, help="Its validation report, to keep with it.")
+@data_dir_option
+@json_option
+def add(file: Path, report: Path | None, data_dir: Path | None, as_json: bool) -> None:
+    """Check a model file and store it as a candidate."""
+    import numpy as np
+
+    from ..protocol import study
+
+    given = {"file": file, "report": report}
+    arrays = {name: np.fromfile(path, np.uint8) for name, path in given.items() if path}
+    with asking(data_dir, may_create=True) as ask:
+        _show(ask(study.AddModel(name=file.name[:80]), arrays)[0], as_json)
+
+
+@model.command()
+@_hash_argument
+@click.option("--out", type=NEW_FILE, help="The model file to write.")
+@click.option("--report", type=NEW_FILE, help="The validation report to write.")
+@data_dir_option
+@json_option
+def save(
+    key: str, out: Path | None, report: Path | None, data_dir: Path | None, as_json: bool
+) -> None:
+    """Write out a stored model, its validation report, or both."""
+    from ..protocol import study
+    from ..spectra import atomic_path
+
+    wanted = {name: path for name, path in (("file", out), ("report", report)) if path}
+    if not wanted or (out and report and out.resolve() == report.resolve()):
+        raise click.UsageError("Give --out, --report, or a different file for each.")
+    with asking(data_dir) as ask:
+        stored = ask(study.GetModel(model=key))[1]
+    if report and "report" not in stored:
+        raise click.ClickException(
+            "This model has no report stored. Store it with `margent model add FILE --report`."
+        )
+    for name, path in wanted.items():
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(stored[name].tobytes())
+    if as_json:
+        print_json({"model": out, "report": report})
+    else:
+        click.echo(f"Wrote {' and '.join(map(str, wanted.values()))}")
+
+
+@model.command()
+@_hash_argument
 @click.option("--by", required=True, help="Who takes responsibility for its use in cases.")
 @data_dir_option
 @json_option
@@ -69,18 +114,18 @@ def approve(key: str, by: str, data_dir: Path | None, as_json: bool) -> None:
     """Approve a model for cases."""
     from ..protocol import study
 
-    _change(data_dir, study.ApproveModel(model=key.lower(), by=by), as_json)
+    _change(data_dir, study.ApproveModel(model=key, by=by), as_json)
 
 
 @model.command()
-@click.argument("key", metavar="HASH")
+@_hash_argument
 @data_dir_option
 @json_option
 def activate(key: str, data_dir: Path | None, as_json: bool) -> None:
     """Score with an approved model from now on. Only between cases."""
     from ..protocol import study
 
-    _change(data_dir, study.ActivateModel(model=key.lower()), as_json)
+    _change(data_dir, study.ActivateModel(model=key), as_json)
 
 
 @model.command()
@@ -94,7 +139,7 @@ def rollback(data_dir: Path | None, as_json: bool) -> None:
 
 
 @model.command()
-@click.argument("key", metavar="HASH")
+@_hash_argument
 @click.option("--reason", required=True)
 @data_dir_option
 @json_option
@@ -102,7 +147,7 @@ def retire(key: str, reason: str, data_dir: Path | None, as_json: bool) -> None:
     """Take a model out of use for good. Its decisions can still be replayed."""
     from ..protocol import study
 
-    _change(data_dir, study.RetireModel(model=key.lower(), reason=reason), as_json)
+    _change(data_dir, study.RetireModel(model=key, reason=reason), as_json)
 
 
 @model.command("list")
@@ -120,15 +165,14 @@ def list_models(data_dir: Path | None, as_json: bool) -> None:
 
 
 @model.command()
-@click.argument("key", metavar="HASH")
+@_hash_argument
 @data_dir_option
 @json_option
 def compare(key: str, data_dir: Path | None, as_json: bool) -> None:
     """Set a model's live decisions beside final pathology."""
     from ..protocol import Outcome, study
 
-    with asking(data_dir) as ask:
-        found: study.Comparison = ask(study.CompareModel(model=key.lower()))[0]
+    found = ask_once(data_dir, study.CompareModel(model=key), study.Comparison)
     if as_json:
         print_json(dict(found))
         return

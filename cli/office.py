@@ -14,7 +14,7 @@ Ask = Callable[..., "tuple[Any, Arrays]"]
 
 
 @contextmanager
-def asking(data_dir: Path | None) -> Iterator[Ask]:
+def asking(data_dir: Path | None, *, may_create: bool = False) -> Iterator[Ask]:
     """Gives `ask(command, arrays=None)`, which returns the reply's body and arrays."""
     from ..protocol import Client, DaemonUnavailableError, find_data_dir
 
@@ -27,7 +27,8 @@ def asking(data_dir: Path | None) -> Iterator[Ask]:
                 raise
             from ..acquisition import office_without_daemon
 
-            office = held.enter_context(office_without_daemon(find_data_dir(data_dir)))
+            folder = find_data_dir(data_dir)
+            office = held.enter_context(office_without_daemon(folder, may_create=may_create))
         else:
             office = None
 
@@ -40,13 +41,8 @@ def asking(data_dir: Path | None) -> Iterator[Ask]:
         yield ask
 
 
-def ask_once(
-    data_dir: Path | None,
-    command: "Command",
-    reply_type: type[ReplyT],
-    arrays: "Arrays | None" = None,
-) -> ReplyT:
+def ask_once(data_dir: Path | None, command: "Command", reply_type: type[ReplyT]) -> ReplyT:
     from ..protocol.client import expect
 
     with asking(data_dir) as ask:
-        return expect(ask(command, arrays)[0], reply_type)
+        return expect(ask(command)[0], reply_type)

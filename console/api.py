@@ -9,15 +9,15 @@ from pydantic import Base64Bytes, Field
 from starlette.responses import HTMLResponse, Response
 
 from ..protocol import Reason, RefusedError, commands, study
-from ..protocol.client import expect
 from ..protocol.measurement import Code
 from ..protocol.wire import Id
-from ..protocol.worklist import read_labels, worklist_text
+from ..protocol.worklist import read_labels, whole_worklist, worklist_text
 from ..spectra import InputError, Record
 from .access import Access
 from .extras import Extras
 from .feed import for_page, now_ms
 from .link import Link
+from .report import case_report
 from .training import Trainer, add_model
 from .wording import FACE_STATES, MODEL_FIGURES, RESULTS
 
@@ -104,12 +104,9 @@ class Api:
             "command": (Relay, self._relay),
             "worklist": (study.GetWorklist, self._worklist),
             "labels": (LabelUpload, self._labels),
-            "add-model": (Upload, lambda sent: add_model(link, sent.name, sent.file)),
+            "add-model": (Upload, lambda sent: add_model(link, sent.name, file=sent.file)),
             "train": (Method, self._train),
-            "training": (
-                Nothing,
-                lambda _: {**dict(trainer.state), "reported": trainer.reported()},
-            ),
+            "training": (Nothing, lambda _: trainer.state),
             "report": (ReportWanted, self._report),
         }
         if picker := extras.picker:
@@ -127,6 +124,7 @@ class Api:
             "face_states": FACE_STATES,
             "model_figures": MODEL_FIGURES,
             "faces": study.FACES,
+            "shave_faces": study.SHAVE_FACES,
             "actions": {reason.value: reason.action for reason in Reason},
             "bands": extras.bands,
             "methods": extras.methods,
@@ -144,7 +142,7 @@ class Api:
         return for_page(*self._link.ask(command, request_id=relay.id, wait=wait))
 
     def _worklist(self, query: study.GetWorklist) -> Response:
-        text = worklist_text(expect(self._link.ask(query)[0], study.Worklist))
+        text = worklist_text(whole_worklist(self._link.ask, query))
         return Response(text, media_type="text/csv")
 
     def _labels(self, upload: LabelUpload) -> Record:
@@ -170,7 +168,8 @@ class Api:
         if wanted.kind == "calibration":
             return HTMLResponse(self._extras.calibration_report(wanted.key))
         if wanted.kind == "model":
-            return HTMLResponse(self._trainer.report(wanted.key))
-        from .report import case_report  # it brings matplotlib, which the pages do not need
-
+            _, stored = self._link.ask(study.GetModel(model=wanted.key))
+            if "report" not in stored:
+                raise InputError("No report is stored with this model. Ask where it was trained.")
+            return HTMLResponse(stored["report"].tobytes())
         return HTMLResponse(case_report(self._link.ask, wanted.key))

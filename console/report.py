@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from ..protocol import Arrays, Measurement, Message, RefusedError, commands, study
 from ..protocol.client import expect
@@ -23,6 +22,7 @@ from .wording import FACE_STATES, LIMITS, MODEL_FIGURES, RESULTS, result_of
 Ask = Callable[[commands.Command], tuple[Message, Arrays]]
 
 _WIDTH, _HEIGHT = 1000, 260
+_TICK_STEPS_CM1 = [digit * 10**power for power in range(9) for digit in (1, 2, 5)]
 _COLOURS = {
     "tumour": TUMOUR_COLOUR,
     "non-tumour": NON_TUMOUR_COLOUR,
@@ -76,7 +76,8 @@ def _chart(ask: Ask, measurements: Sequence[Measurement]) -> dict[str, Any] | No
         down = np.interp(y, (y.min(), y.max()), (_HEIGHT, 0)) + index * step
         points = " ".join(f"{a:.1f},{d:.0f}" for a, d in zip(across, down, strict=True))
         traces.append((measurement, points, _HEIGHT + index * step))
-    ticks = [tick for tick in MaxNLocator(6).tick_values(*span) if span[0] <= tick <= span[1]]
+    apart = next(each for each in _TICK_STEPS_CM1 if span[1] - span[0] <= 6.5 * each)
+    ticks = np.arange(np.ceil(span[0] / apart) * apart, span[1] + 1e-9, apart)
     return {
         "traces": traces,
         "axis": traces[-1][2] + 15,

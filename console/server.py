@@ -29,7 +29,7 @@ class Console:
             port = listener.getsockname()[1]
             self.origin = f"http://{HOST}:{port}"
             link = parts.enter_context(closing(Link(data_dir)))
-            trainer = Trainer(link, extras.train_command, data_dir / "reports")
+            trainer = Trainer(link, extras.train_command)
             parts.callback(trainer.close)
             feed = parts.enter_context(closing(Feed(data_dir)))
             app = create_app(Api(link, self._access, trainer, extras), feed, self._access, port)

@@ -10,9 +10,9 @@ from typing import Literal
 
 import numpy as np
 
-from ..protocol import RefusedError, Status, commands, study
+from ..protocol import DaemonUnavailableError, RefusedError, Status, commands, study
 from ..protocol.client import expect
-from ..spectra import InputError, MargentError, Record, atomic_path
+from ..spectra import MargentError, Record
 from .extras import TrainCommand
 from .link import Link
 
@@ -22,17 +22,17 @@ class TrainingState(Record):
     detail: str = ""
 
 
-def add_model(link: Link, name: str, file: bytes) -> study.ModelEntry:
-    body, _ = link.ask(study.AddModel(name=name[:80]), {"file": np.frombuffer(file, np.uint8)})
-    return expect(body, study.ModelEntry)
+def add_model(link: Link, name: str, **files: bytes) -> study.ModelEntry:
+    """`files` are the model's `file`, and perhaps its `report`."""
+    arrays = {key: np.frombuffer(content, np.uint8) for key, content in files.items()}
+    return expect(link.ask(study.AddModel(name=name[:80]), arrays)[0], study.ModelEntry)
 
 
 class Trainer:
-    def __init__(self, link: Link, command: TrainCommand, reports: Path) -> None:
+    def __init__(self, link: Link, command: TrainCommand) -> None:
         self.state = TrainingState()
         self._link = link
         self._command = command
-        self._reports = reports
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._running: tuple[subprocess.Popen[str], threading.Thread] | None = None
@@ -62,15 +62,6 @@ class Trainer:
             self._running = process, threading.Thread(target=finish, name="training", daemon=True)
             self._running[1].start()
 
-    def reported(self) -> list[str]:
-        """The hashes of the models that have a validation report."""
-        return [path.stem for path in self._reports.glob("*.html")]
-
-    def report(self, model: str) -> str:
-        if model not in self.reported():
-            raise InputError("This model was trained elsewhere. Ask there for its report.")
-        return (self._reports / f"{model}.html").read_text(encoding="utf-8")
-
     def close(self) -> None:
         self._closing.set()
         if self._running is not None:
@@ -86,11 +77,12 @@ class Trainer:
         name = f"{method} {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
         while True:
             try:
-                key = add_model(self._link, name, out.read_bytes()).card.hash
-                with atomic_path(self._reports / f"{key}.html") as kept:
-                    kept.write_bytes(out.with_suffix(".html").read_bytes())
+                report = out.with_suffix(".html").read_bytes()
+                add_model(self._link, name, file=out.read_bytes(), report=report)
                 return TrainingState(state="done", detail=name)
             except (MargentError, OSError) as error:
                 busy = isinstance(error, RefusedError) and error.code == "busy"
-                if not busy or self._closing.wait(1):
+                # Training is long, and its model must outlast a restart of the daemon.
+                passing = busy or isinstance(error, DaemonUnavailableError)
+                if not passing or self._closing.wait(1):
                     return TrainingState(state="failed", detail=str(error))

@@ -11,6 +11,7 @@ from .model_card import ModelCard
 from .wire import Id, Message
 
 FACES = ("superior", "inferior", "medial", "lateral", "anterior", "posterior")
+SHAVE_FACES = ("new margin",)
 MAX_LABEL_ROWS = 50_000
 
 LabelProblemKind = Literal["unknown-site", "duplicate", "conflict", "unknown-diagnosis"]
@@ -145,6 +146,9 @@ class CaseSummary(Message):
 class GetWorklist(Query):
     case: Code | None = None
     pending_only: bool = False
+    limit: int | None = Field(default=None, ge=1, le=PAGE_SIZE)
+    offset: int = Field(default=0, ge=0, le=2**62)
+    """Both count cases, oldest first. A large study does not fit in one message."""
 
 
 class WorklistRow(Record):
@@ -158,6 +162,8 @@ class WorklistRow(Record):
 
 class Worklist(Message):
     rows: tuple[WorklistRow, ...]
+    more: bool = False
+    """The limit left later cases out."""
 
 
 class LabelRow(Record):
@@ -197,7 +203,10 @@ class LabelReport(Message):
 
 
 class AddModel(Command):
-    """Goes with the array `file`, the model file's bytes. The model becomes a candidate."""
+    """Goes with the array `file`, the model file's bytes. The model becomes a candidate.
+
+    The array `report` may hold its validation report, as HTML in UTF-8.
+    """
 
     name: Code
 
@@ -223,7 +232,7 @@ class ListModels(Query):
 
 
 class GetModel(Query):
-    """Answered with `model-entry` and the array `file`."""
+    """Answered with `model-entry` and the array `file`, and `report` if one is stored."""
 
     model: ModelRef
 
@@ -239,6 +248,8 @@ class ModelEntry(Message):
 
 class Models(Message):
     models: tuple[ModelEntry, ...]
+    reported: tuple[str, ...] = ()
+    """The hashes of those whose validation report is stored."""
 
 
 class CompareModel(Query):

@@ -1,17 +1,39 @@
 """The sheet that goes to the pathologist, and the same sheet coming back."""
 
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ..spectra import InputError, explain, read_sheet, sheet_text
-from .study import MAX_LABEL_ROWS, LabelRow, Worklist
+from .client import expect
+from .study import MAX_LABEL_ROWS, GetWorklist, LabelRow, Worklist, WorklistRow
+from .wire import Arrays, Message
 
+_CASES_AT_ONCE = 200
 _ALIASES = {
     "case": ("case_id", "case_code"),
     "site": ("site_id", "site_code"),
     "diagnosis": ("label", "pathology"),
 }
+
+
+def whole_worklist(
+    ask: Callable[[GetWorklist], tuple[Message, Arrays]], query: GetWorklist
+) -> Worklist:
+    """In parts, each of which fits in a message and holds up other queries only briefly."""
+    rows: list[WorklistRow] = []
+    for offset in count(0, _CASES_AT_ONCE):
+        window = {"offset": offset, "limit": _CASES_AT_ONCE}
+        part = expect(ask(query.model_copy(update=window))[0], Worklist)
+        rows += part.rows
+        if not part.more:
+            break
+    if not rows:
+        which = "awaits a diagnosis" if query.pending_only else "has been measured"
+        raise InputError(f"No site {which}, so the worklist is empty. Measure in a case first.")
+    return Worklist(rows=tuple(rows))
 
 
 def worklist_text(worklist: Worklist) -> str:

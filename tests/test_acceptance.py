@@ -44,7 +44,9 @@ def address(margent):
 
 
 @pytest.mark.timeout(600)
-def test_from_an_empty_folder_to_a_printed_margin_check(context, rig, address, margent):
+def test_from_an_empty_folder_to_a_printed_margin_check(
+    context, rig, address, margent_here, tmp_path
+):
     technician = Technician(context, address)
     calibrate(technician)
     diagnoses = collect(technician, rig)
@@ -58,9 +60,15 @@ def test_from_an_empty_folder_to_a_printed_margin_check(context, rig, address, m
     assert shown == stored
     print_report(surgeon, rig)
 
-    replayed = margent.json("replay")
+    replayed = margent_here.json("replay")
     assert replayed["different"] == 0
     assert replayed["same"] >= len(diagnoses) + len(study.FACES)
+
+    key, restored = rig.client.status().model.hash, ("--data-dir", tmp_path / "restored")
+    margent_here.json("backup", backup := tmp_path / "backup")
+    margent_here.json("restore", backup, *restored)
+    margent_here.json("model", "save", key, "--report", kept := tmp_path / "kept.html", *restored)
+    assert f"{PATIENTS} patients" in kept.read_text(encoding="utf-8")
 
 
 def calibrate(technician):

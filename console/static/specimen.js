@@ -81,7 +81,7 @@ export function specimenButtons(summary) {
       [
         remark("The shave becomes a new specimen, linked to its face. That face keeps its result."),
         h("div", { class: "wide" }, choice("Shaved from", "from", faces)),
-        planFields(["new margin"], summary.specimens[0].plan.sites_per_face),
+        planFields(setup.shave_faces, summary.specimens[0].plan.sites_per_face),
       ],
       "Add re-excision",
       (values) => add({ ...planOf(values), reexcises: JSON.parse(values.from) }));

@@ -1,9 +1,11 @@
 import http.client
 import itertools
 import json
+from functools import cache
 from urllib.parse import urlsplit
 
 import pytest
+from playwright.sync_api import expect
 
 from margent.cli.console import open_console
 from margent.cli.demo_specimen import spot_picker
@@ -77,14 +79,36 @@ def theatre(shared_theatre, until):
     shared_theatre.tidy()
 
 
+@pytest.fixture(scope="module")
+def lasting(browser, shared_theatre):
+    """Gives a page that stays open from test to test, as it does from case to case."""
+    with watched_context(browser) as context:
+        yield cache(lambda screen, path: screen(context, shared_theatre.console.invite(path)))
+
+
 @pytest.fixture
-def surgeon(context, theatre):
-    """Call it for another surgeon's page."""
+def surgeon(lasting, theatre):
+    """Call it once a case is open."""
+    return lambda: lasting(Surgeon, "/surgeon").at_case(theatre.next_place.case)
+
+
+@pytest.fixture
+def own_surgeon(context, theatre):
+    """As `surgeon`, for a test that changes the browser or leaves a mark on it."""
     return lambda: Surgeon(context, theatre.console.invite("/surgeon"))
 
 
 @pytest.fixture
-def technician(context, theatre):
+def technician(lasting, theatre):
+    screen = lasting(Technician, "/")
+    screen.tab("Measure")
+    expect(screen.page.locator("#trigger")).to_have_text("Measure")
+    expect(screen.page.locator("#laser")).to_have_text("Laser armed")
+    return screen
+
+
+@pytest.fixture
+def own_technician(context, theatre):
     return Technician(context, theatre.console.invite())
 
 

@@ -8,6 +8,13 @@ from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
+# Each window would start renderers for a toolbar that nobody sees. This list replaces
+# Playwright's own, so it also names the services that call out.
+_LEAN = (
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,"
+    "WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,PaintHolding,AimEnabled,"
+    "LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,Translate"
+)
 
 
 @contextmanager
@@ -16,7 +23,7 @@ def chromium():
     if program is None:
         pytest.skip("No browser: install Chromium, so that `chromium` is on the PATH.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=[_LEAN])
 
 
 @contextmanager
@@ -73,6 +80,10 @@ class Surgeon(Screen):
 
     def shows(self, state):
         expect(self.stage).to_have_attribute("data-state", state)
+
+    def at_case(self, code):
+        expect(self.page.locator("#identity p").first).to_have_text(f"Case {code}")
+        return self
 
     def ready(self):
         self.page.locator("body[data-pedal=ready]").wait_for()

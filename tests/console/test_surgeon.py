@@ -45,10 +45,10 @@ def held_scores(monkeypatch):
     release.set()
 
 
-def test_each_result_has_its_own_word_shape_and_sound(theatre, context, surgeon):
+def test_each_result_has_its_own_word_shape_and_sound(theatre, context, own_surgeon):
     context.add_init_script(RECORD_NOTES)
     theatre.open_case()
-    screen, seen = surgeon(), {}
+    screen, seen = own_surgeon(), {}
     expect(screen.page.get_by_text("Simulated data")).to_be_visible()
     samples = {
         "non-tumour": theatre.healthy,
@@ -124,10 +124,10 @@ def test_a_call_that_arrives_void_is_no_result(theatre, surgeon, monkeypatch):
     expect(screen.stage).to_contain_text("Stored after the deadline")
 
 
-def test_the_page_blanks_when_the_daemon_freezes(theatre, context, surgeon, monkeypatch):
+def test_the_page_blanks_when_the_daemon_freezes(theatre, context, own_surgeon, monkeypatch):
     context.clock.install()
     theatre.open_case()
-    screen = surgeon()
+    screen = own_surgeon()
     screen.press()
     screen.shows("non-tumour")
     frozen, thawed, status = threading.Event(), threading.Event(), Daemon.status
@@ -227,9 +227,9 @@ def test_a_held_or_bouncing_pedal_measures_once(theatre, surgeon):
     assert theatre.next_place.number == 3
 
 
-def test_another_pedal_key_can_be_learnt(theatre, surgeon):
+def test_another_pedal_key_can_be_learnt(theatre, own_surgeon):
     theatre.open_case()
-    screen = surgeon()
+    screen = own_surgeon()
     screen.ready()
     screen.click("Pedal key: Space")
     screen.page.keyboard.press("b")
@@ -255,6 +255,7 @@ def test_a_press_on_a_stale_screen_is_refused(theatre, surgeon):
     expect(screen.stage).to_contain_text("changed on another screen")
     expect(screen.page.locator("#next")).to_contain_text("A lateral, site 1")
     assert theatre.client.status().last_number == before
+    screen.page.unroute_all()
 
 
 def test_after_a_restart_the_pedal_waits_for_the_patient_to_be_confirmed(theatre, surgeon):
@@ -286,6 +287,7 @@ def test_a_blind_case_shows_no_call_anywhere(theatre, surgeon):
     report = screen.report(screen.page.get_by_role("link", name="Report"))
     expect(report.get_by_role("cell", name="Tumour", exact=True)).to_have_count(0)
     expect(report.get_by_role("cell", name="Recorded", exact=True)).to_have_count(1)
+    report.close()
 
 
 def test_the_pedal_checks_an_infrared_tip_before_each_site(simulated_rig, context):
@@ -308,7 +310,7 @@ def test_the_demo_measures_the_spot_that_is_clicked(theatre, context, demo_conso
     screen.ready()
     screen.page.locator("#picker .blood").click(force=True)
     screen.shows("no-result")
-    expect(screen.page.locator("#picker")).to_contain_text("Under the probe: blood")
+    expect(screen.page.locator("#picker")).to_contain_text("under the probe: blood")
     screen.ready()
     screen.page.locator("#picker .tumour").click(force=True)
     expect(screen.stage).to_have_attribute("data-state", re.compile("^(tumour|uncertain)$"))

@@ -13,43 +13,42 @@ from .screens import Technician
 MARKUP = "<img src=x onerror=alert(1)><b id=planted>\"'&amp;"
 
 
-def test_the_preview_draws_and_ends_with_its_page(theatre, technician, until):
-    technician.click("Live preview")
-    expect(technician.page.locator("#legend")).to_contain_text("Live preview")
-    expect(technician.page.locator("#laser")).to_have_text("Laser ON")
-    technician.page.close()
+def test_the_preview_draws_and_ends_with_its_page(theatre, own_technician, until):
+    own_technician.click("Live preview")
+    expect(own_technician.page.locator("#legend")).to_contain_text("Live preview")
+    expect(own_technician.page.locator("#laser")).to_have_text("Laser ON")
+    own_technician.page.close()
     until(lambda: theatre.client.status().activity == "idle")
     assert not theatre.rig.bench.is_emitting
 
 
 def test_stop_gets_through_a_dialog_and_a_browser_with_no_free_connection(
-    theatre, technician, until, monkeypatch
+    theatre, own_technician, until, monkeypatch
 ):
     monkeypatch.setattr("margent.console.app.MAX_PAGES", 10)
-    technician.click("Live preview")
-    technician.click("Open a second screen")
-    expect(technician.page.get_by_role("dialog")).to_be_visible()
-    technician.page.evaluate("""async () => {
+    own_technician.click("Live preview")
+    own_technician.click("Open a second screen")
+    expect(own_technician.page.get_by_role("dialog")).to_be_visible()
+    own_technician.page.evaluate("""async () => {
         const headers = {Authorization: `Bearer ${localStorage.token}`};
         const open = () => fetch("/api/events", {headers, credentials: "omit", cache: "no-store"});
         window.streams = await Promise.all([1, 2, 3, 4, 5].map(open));
     }""")
-    technician.click("STOP")
+    own_technician.click("STOP")
     until(lambda: not theatre.client.status().armed)
-    expect(technician.page.locator("#laser")).to_have_text("Laser off")
-    expect(technician.page.locator("#preview")).to_have_text("Live preview")
+    expect(own_technician.page.locator("#laser")).to_have_text("Laser off")
+    expect(own_technician.page.locator("#preview")).to_have_text("Live preview")
 
 
 def test_a_stop_that_is_not_confirmed_says_so(technician):
-    expect(technician.page.locator("#laser")).to_have_text("Laser armed")
-    technician.page.route("**/api/stop", lambda route: route.abort())
+    technician.page.route("**/api/stop", lambda route: route.abort(), times=1)
     technician.page.keyboard.press("Escape")
     expect(technician.page.get_by_text("Turn the laser off at its key")).to_be_visible()
 
 
 def test_a_measurement_is_drawn_with_its_exposure_overlays_and_zoom(theatre, technician):
     page, number = technician.page, theatre.client.status().last_number + 1
-    expect(page.locator("#laser")).to_have_text("Laser armed")
+    assert page.evaluate("scrollY") == 0  # the tab's link must not push its button out of view
     technician.click("Measure")
     expect(page.locator("#live")).to_have_text("No tumour detected")
     expect(page.locator("#exposure")).to_contain_text("mW")
@@ -123,6 +122,7 @@ def test_labels_are_checked_first_and_stored_all_or_nothing(theatre, technician)
     technician.tab("Models")
     technician.click("Compare with pathology")
     expect(technician.page.get_by_role("dialog")).to_contain_text("missed in 1 measurement")
+    technician.click("Done")
 
 
 def test_markup_stays_text_on_both_pages_and_in_the_report(theatre, technician, surgeon):
@@ -159,6 +159,7 @@ def test_markup_stays_text_on_both_pages_and_in_the_report(theatre, technician, 
     expect(theatre_page.locator("#identity")).to_contain_text(f"Organ {MARKUP}")
     for each in (page, printed, theatre_page):
         expect(each.locator("#planted, img")).to_have_count(0)
+    printed.close()
 
 
 def test_a_model_file_is_a_candidate_until_approved_and_can_be_rolled_back(

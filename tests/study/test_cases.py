@@ -126,7 +126,7 @@ def test_a_reexcision_is_linked_and_the_positive_stays(theatre):
     )
 
 
-def test_a_blind_case_shows_no_call_anywhere_until_its_label_is_in(theatre, margent):
+def test_a_blind_case_shows_no_call_anywhere_until_its_label_is_in(theatre, margent_here):
     key = theatre.add_model()
     theatre.open(blind=True)
     with Subscriber(theatre.folder) as events:
@@ -134,7 +134,7 @@ def test_a_blind_case_shows_no_call_anywhere_until_its_label_is_in(theatre, marg
         streamed = next(body for body, _ in events if isinstance(body, Measurement))
     listed = [*made, streamed, *theatre.client.measurements(), *theatre.summary().measurements]
     assert {(m.outcome, m.score) for m in listed} == {(None, None), (Outcome.NO_RESULT, None)}
-    assert [m["score"] for m in margent.json("records")["measurements"]] == [None] * 3
+    assert [m["score"] for m in margent_here.json("records")["measurements"]] == [None] * 3
     assert theatre.faces()[:2] == ["collected"] * 2
     assert theatre.ask(study.CompareModel(model=key)).counts["pending"] == {
         "hidden": 2,

@@ -4,8 +4,9 @@ import openpyxl
 import pytest
 
 from margent.acquisition import Archive, study_table
-from margent.protocol import study
+from margent.protocol import study, worklist
 from margent.protocol.worklist import read_labels, worklist_text
+from margent.spectra import InputError
 
 MEANINGS = {"Adenocarcinoma": "tumour", "colitis": "non-tumour"}
 
@@ -88,6 +89,33 @@ def test_labels_come_from_pathology_alone_and_voided_spectra_are_left_out(theatr
     assert table.simulated
 
 
+def test_a_worklist_comes_whole_in_parts_and_pending_leaves_out_what_is_labelled(
+    theatre, monkeypatch
+):
+    monkeypatch.setattr(worklist, "_CASES_AT_ONCE", 2)
+    made = []
+    for case in "abcde":
+        theatre.open(case=case)
+        made += [(case, each.site.code) for each in theatre.press("NN")]
+        theatre.ask(study.CloseCase(case=case))
+
+    def listed(**query):
+        whole = worklist.whole_worklist(lambda q: (theatre.ask(q), {}), study.GetWorklist(**query))
+        return [(row.case, row.site) for row in whole.rows]
+
+    load(theatre, [(*site, "tumour") for site in made[:5]])
+    assert (listed(), listed(pending_only=True), listed(case="C")) == (made, made[5:], made[4:6])
+    with pytest.raises(InputError, match="No site awaits"):
+        listed(case="a", pending_only=True)
+
+
+def test_a_diagnosis_keeps_the_meaning_that_it_was_last_given(theatre, sites):
+    for site, meaning in zip(sites, ("tumour", "excluded", "tumour"), strict=False):
+        load(theatre, [("007", site, "dysplasia")], meanings={"dysplasia": meaning})
+    load(theatre, [("007", sites[3], "Dysplasia")])
+    assert labels(theatre)[3] == "tumour"
+
+
 def test_formulas_stay_text_in_the_worklist_and_it_reads_back(theatre, tmp_path):
     theatre.open(case="=1+1", patient="@SUM(A1)")
     theatre.press("N")
@@ -98,10 +126,10 @@ def test_formulas_stay_text_in_the_worklist_and_it_reads_back(theatre, tmp_path)
     assert theatre.ask(study.ImportLabels(rows=read_labels(path), dry_run=False)).new == 1
 
 
-def test_the_commands_work_days_later_without_a_daemon(theatre, sites, margent, tmp_path):
+def test_the_commands_work_days_later_without_a_daemon(theatre, sites, margent_here, tmp_path):
     theatre.running.close()
     sheet, workbook = tmp_path / "worklist.csv", openpyxl.Workbook()
-    assert margent.json("labels", "worklist", "--out", sheet)["sites"] == 4
+    assert margent_here.json("labels", "worklist", "--out", sheet)["sites"] == 4
     header, *rows = csv.reader(sheet.read_text(encoding="utf-8-sig").splitlines())
     for row in (["Pathology, batch 3"], [], [name.title() for name in header]):
         workbook.active.append(row)
@@ -109,11 +137,11 @@ def test_the_commands_work_days_later_without_a_daemon(theatre, sites, margent, 
         workbook.active.append([7, *row[1:-1], diagnosis])  # as a spreadsheet stores 007
     workbook.save(back := tmp_path / "back.xlsx")
 
-    assert "line 4" in margent.refusal("labels", "import", back)
+    assert "line 4" in margent_here.refusal("labels", "import", back)
     meanings = ["--tumour", "Carcinoma, NOS", "--non-tumour", "normal,colitis"]
-    assert margent.json("labels", "import", back, *meanings)["new"] == 3
+    assert margent_here.json("labels", "import", back, *meanings)["new"] == 3
     table = tmp_path / "study.csv"
-    assert margent.json("export", "--out", table)["pending"] == 1
+    assert margent_here.json("export", "--out", table)["pending"] == 1
     found = [row["label"] for row in csv.DictReader(table.read_text().splitlines())]
     assert found == ["tumour", "non-tumour", "non-tumour", ""]
 
@@ -135,8 +163,12 @@ def test_a_batch_that_gives_the_label_away_is_warned_of(theatre):
         assert sum("may learn the recipe" in warning for warning in warnings) == warned
 
 
-def test_training_before_pathology_says_to_import_the_diagnoses(theatre, sites, margent, tmp_path):
+def test_training_before_pathology_says_to_import_the_diagnoses(
+    theatre, sites, margent_here, tmp_path
+):
     theatre.running.close()
-    assert "labels import" in margent.refusal("train", "--journal", "--out", tmp_path / "a.model")
+    assert "labels import" in margent_here.refusal(
+        "train", "--journal", "--out", tmp_path / "a.model"
+    )
     (sheet := tmp_path / "back.csv").write_text("case,site,diagnosis\n", encoding="utf-8")
-    assert "no rows" in margent.refusal("labels", "import", sheet, "--dry-run")
+    assert "no rows" in margent_here.refusal("labels", "import", sheet, "--dry-run")

@@ -133,10 +133,10 @@ function showNext() {
   const state = open && {
     place: status.last_number < awaited || reading.busy ? null : (repeat ?? open.next_place),
     warning: blocked ? [blocked.word, blocked.action].filter(Boolean).join(". ") : deaf(),
-    tip: shown && Boolean(dueBeforeSite(status)),
+    tip: shown && !setup.patches && Boolean(dueBeforeSite(status)),
     again: shown && now.id && now.result !== "no-result" && !repeat && now.site,
     repeating: repeat !== null,
-    lead: repeat ? "Again " : planIsMet() ? "Plan complete. Extra: " : "Next ",
+    lead: repeat ? "Again: " : planIsMet() ? "Plan complete. Extra: " : "Next: ",
     arming: shown && mustArm(status),
   };
   const setRepeat = (site) => () => {
@@ -179,7 +179,7 @@ function specimenPanel(shown) {
   return [
     h("div", { class: "bar" },
       h("h2", {}, specimenName(current)),
-      h("span", { class: "muted end" }, `${done} of ${current.faces.length} measured as planned`)),
+      h("span", { class: "muted end" }, `${done} of ${current.faces.length} faces measured`)),
     faceMap(shown, current),
     shown.specimens.length > 1 &&
       h("div", { class: "bar others" }, shown.specimens.filter((each) => each !== current).map(other)),

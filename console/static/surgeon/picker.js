@@ -19,7 +19,7 @@ export function startPicker(free, measure) {
     const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(toPicture);
     const spot = await call("spot", { x, y });
     Object.entries({ cx: x, cy: y, visibility: "visible" }).forEach((pair) => tip.setAttribute(...pair));
-    truth.textContent = `Under the probe: ${spot.truth}. Click another spot.`;
+    truth.textContent = `Really under the probe: ${spot.truth}.`;
     await measure();
   });
   put($("picker"), picture, truth);

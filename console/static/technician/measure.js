@@ -54,8 +54,8 @@ function showControls() {
   const now = reading.now;
   const open = status.case;
   const words = dueBeforeSite(status) ? "Check the tip" : open ? `Measure ${placeName(open.next_place)}` : "Measure";
-  say($("measure"), words);
-  $("measure").disabled = $("repeat").disabled = reading.busy || status.last_number < now?.number;
+  say($("trigger"), words);
+  $("trigger").disabled = $("repeat").disabled = reading.busy || status.last_number < now?.number;
   const last = lastSite();
   $("repeat").hidden = !last;
   say($("repeat"), last && `Repeat site ${last.number}`);
@@ -78,7 +78,7 @@ function press(place, repeat) {
   reading.press(status, { recipe: $("recipe").value, place, repeat });
 }
 
-$("measure").onclick = () => press(status.case?.next_place, false);
+$("trigger").onclick = () => press(status.case?.next_place, false);
 $("repeat").onclick = () => lastSite() && press(lastSite(), true);
 
 // The page itself renews a short lease, so the light ends when the page is closed or hidden.
@@ -179,7 +179,7 @@ function showRecords() {
     row([
       button(each.number, () => display(each), { class: "quiet", title: "Show this spectrum" }),
       h("span", { class: "state" }, when(each.time)),
-      each.site ? `${each.site.case}: ${placeName(each.site)}` : (each.sample_id ?? "Bench"),
+      each.site ? [`${each.site.case}: `, h("span", { class: "place" }, placeName(each.site))] : (each.sample_id ?? "Bench"),
       resultCell(each),
       !each.reason && each.score?.toFixed(2), // beside "No result", a score would read as a call
       remarksCell(each),

@@ -40,20 +40,20 @@ function showShelf(value) {
   if (!value) return;
   const { training, models } = value;
   const { state, detail } = training;
-  $("train").disabled = state === "running";
+  const locked = Boolean(status.case);
+  $("train").disabled = state === "running" || locked;
   draw($("training"), [state, detail], () => ({
     running: `Training ${detail}…`,
     done: [shape("ok"), " Trained. Read its report below."],
     failed: h("span", { class: "problem" }, plain(detail)),
   })[state]);
-  const locked = Boolean(status.case);
-  draw($("models"), [value, locked], () => [
-    locked && models.length > 0 && h("p", { class: "warning" }, "A case is open. The model can be changed once it is closed."),
+  draw($("shelf"), [value, locked], () => [
+    locked && h("p", { class: "warning" }, "A case is open. Close it to train or change a model."),
     models.toReversed().map((entry) => card(entry, value, locked)),
   ]);
 }
 
-function card({ name, card: model, added, state, approved_by }, { training, models }, locked) {
+function card({ name, card: model, added, state, approved_by }, { models, reported }, locked) {
   const key = { model: model.hash };
   const barred = model.bench_only || (model.assume_independent && "It was trained without patient codes, so it cannot be approved.");
   const known = Object.entries(setup.model_figures).filter(([figure]) => model.validation[figure] != null);
@@ -80,7 +80,7 @@ function card({ name, card: model, added, state, approved_by }, { training, mode
     h("div", { class: "bar" },
       state === "candidate" && !barred && button("Approve", approve, { class: "primary" }),
       state === "approved" && button("Use this model", () => change(ask("activate-model", key)), { class: "primary", disabled: locked }),
-      training.reported.includes(model.hash) && reportLink("Validation report", "model", model.hash),
+      reported.includes(model.hash) && reportLink("Validation report", "model", model.hash),
       approved_by && button("Compare with pathology", () => compare(key)),
       state === "active" && models.some((other) => other.state === "approved") &&
         button("Roll back", () => change(ask("activate-model")), { disabled: locked }),
