@@ -1,5 +1,6 @@
 """From scores to the four outcomes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -49,8 +50,13 @@ class Band:
         is_tumour: ArrayLike,
         max_missed: float = MAX_MISSED,
         max_false_alarms: float = MAX_FALSE_ALARMS,
+        spoilt_tumours: Iterable[NDArray] = (),
     ) -> Self:
-        """The narrowest band that keeps both error rates under their ceilings on new patients."""
+        """The narrowest band that keeps both error rates under their ceilings on new patients.
+
+        `max_missed` also holds for each of `spoilt_tumours`: scores of held-out tumour under one
+        fault, with infinity where another check would catch it and NaN where there is no score.
+        """
         values, tumour = np.asarray(scores, dtype=np.float64), np.asarray(is_tumour, dtype=bool)
         scored = np.isfinite(values)
         tumours, others = values[scored & tumour], values[scored & ~tumour]
@@ -58,7 +64,8 @@ class Band:
             raise InputError("Thresholds need held-out scores of both classes. Add patients.")
         deviation = max(float(values[scored].std()), 1e-6)
         below, above = _ROOM_BELOW * deviation, _ROOM_ABOVE * deviation
-        low = min(_floor(tumours, max_missed, below), -below)
+        tried = (tumours, *(each[~np.isnan(each)] for each in spoilt_tumours))
+        low = min(-below, *(_floor(each, max_missed, below) for each in tried if each.size))
         high = max(-_floor(-others, max_false_alarms, above), above)
         if others.max() < tumours.min():  # the rates are ceilings, not quotas to spend
             middle = float(others.max() + tumours.min()) / 2
@@ -85,7 +92,7 @@ class Assessment:
 
     @classmethod
     def decide(cls, scores: NDArray, band: Band, reasons: NDArray, unusual: NDArray) -> Self:
-        """`unusual` marks spectra that pass the gate but are too near its edge to be cleared."""
+        """`unusual` marks spectra that pass the gate but are too doubtful to be cleared."""
         scored = np.isfinite(scores)
         reasons = np.where(scored | (reasons > 0), reasons, REASONS.index(Reason.NOT_FINITE))
         outcomes = np.full(scores.size, UNCERTAIN, dtype=np.uint8)

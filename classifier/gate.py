@@ -40,13 +40,15 @@ class Gate:
     """Fluorescent dye is too bright, and smoother for its size than this; 0 in the infrared."""
 
     @classmethod
-    def fit(cls, y: NDArray, patients: NDArray, chain: Chain, modality: Modality) -> Self:
-        """`y` is unprepared. Limits are set on patients that the space has not seen."""
+    def fit(
+        cls, y: NDArray, rows: NDArray, patients: NDArray, chain: Chain, modality: Modality
+    ) -> Self:
+        """`rows` is `y` prepared by `chain`. Limits are set on patients that the space has not seen."""
         rng = np.random.default_rng(0)
         chosen = rng.permutation(len(y))[:_MAX_ROWS]
-        y, patients = y[chosen].astype(np.float64), patients[chosen]
-        x = chain.input_x
-        rows, dense = chain(y), is_dense(x)
+        y, rows = y[chosen].astype(np.float64), rows[chosen].astype(np.float64)
+        x, patients = chain.input_x, patients[chosen]
+        dense = is_dense(x)
         noise = chain(rng.standard_normal((32, y.shape[1])))
         names, moves = _contaminant_moves(y.mean(axis=0), x, chain, modality)
         if dense:
@@ -88,7 +90,7 @@ class Gate:
         `rows` is `y` prepared. `size_counts` is for a model whose scores change with brightness.
         """
         statistics = self.space.statistics(rows)
-        unusual = ~(statistics <= self.usual).all(axis=1)
+        unusual = self._unusual(statistics)
         if size_counts:
             sizes = np.sqrt(energy(y))
             statistics[(sizes < self.size_range[0]) | (sizes > self.size_range[1]), T2] = np.inf
@@ -96,7 +98,14 @@ class Gate:
         codes = np.zeros(len(rows), dtype=np.uint8)
         if suspect.any():
             codes[suspect] = self._causes(y[suspect], rows[suspect], statistics[suspect])
-        return codes, np.asarray(unusual)
+        return codes, unusual
+
+    def bars(self, rows: NDArray) -> NDArray[np.bool_]:
+        """Whether each prepared spectrum is kept from being called non-tumour."""
+        return self._unusual(self.space.statistics(rows))
+
+    def _unusual(self, statistics: NDArray) -> NDArray[np.bool_]:
+        return np.asarray(~(statistics <= self.usual).all(axis=1))
 
     @np.errstate(all="ignore")  # any numbers at all may arrive here
     def _causes(self, y: NDArray, rows: NDArray, statistics: NDArray) -> NDArray:

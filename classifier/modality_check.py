@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..spectra import Spectra
+from ..protocol import Modality
+from ..spectra import InputError, Spectra
 from ..spectra.preprocessing import Interpolation, runs
 
 _GRID_CM1 = np.arange(960.0, 1680)
@@ -11,7 +12,18 @@ _REACH_CM1 = 20
 _MAX_ROWS = 500
 
 
-def shows_raman_bands(spectra: Spectra) -> bool:
+def check_modality(spectra: Spectra, modality: Modality | str) -> None:
+    """Refuses plain Raman spectra that are given as infrared. What a file states is believed."""
+    unstated = (spectra.modality, spectra.x_unit, spectra.y_quantity) == (None, "cm-1", "unknown")
+    if modality != Modality.RAMAN and unstated and _shows_raman_bands(spectra):
+        raise InputError(
+            f"These look like Raman spectra, not {modality}: they have phenylalanine's narrow line "
+            "at 1003 cm-1 and no amide II band. Train with --modality raman or, if they are "
+            "infrared after all, give --y-quantity absorbance."
+        )
+
+
+def _shows_raman_bands(spectra: Spectra) -> bool:
     """Whether phenylalanine's narrow line stands out and amide II is missing.
 
     Infrared tissue has it the other way round. Whatever cannot be told is False.

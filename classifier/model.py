@@ -20,6 +20,7 @@ from .gate import Gate, gate_steps
 from .intake import Intake, ModelMismatchError
 from .scorer import Scorer
 from .tissue_space import TissueSpace
+from .tolerances import GainCheck, at_size
 
 if TYPE_CHECKING:
     from .validation import Validation
@@ -53,6 +54,7 @@ class Model:
     gate: Gate
     examples: NDArray[np.float64]
     """Averages of training spectra. Their answers are stored, and checked at every load."""
+    gain_check: GainCheck | None = None
     validation: "Validation | None" = field(default=None, metadata={"stored": False})
     """Each held-out result. Only a model that has just been trained has them."""
 
@@ -79,8 +81,11 @@ class Model:
         """
         modality, steps = Modality(modality), tuple(steps)
         gate_chain = Chain(gate_steps(examples.x, modality), examples.x)
-        scores = Chain(steps, examples.x).map(examples.y, lambda block: _score(scorer, block))
-        usable = np.isfinite(gate_chain.map(examples.y, lambda block: block[:, 0]) + scores)
+        scores = Chain(steps, examples.x).map(
+            examples.y, lambda block: score_prepared(scorer, block)
+        )
+        rows = gate_chain(examples.y)
+        usable = np.isfinite(rows[:, 0] + scores)
         if usable.sum() < 10:
             raise InputError(f"Only {usable.sum()} example spectra are usable. Give 10 or more.")
         ids = examples.patients if patients is None else patients
@@ -102,7 +107,7 @@ class Model:
             scorer,
             band,
             gate_chain.steps,
-            Gate.fit(examples.y[usable], ids, gate_chain, modality),
+            Gate.fit(examples.y[usable], rows[usable], ids, gate_chain, modality),
             average_examples(examples.y[usable], scores[usable]),
         )
 
@@ -140,7 +145,9 @@ class Model:
         y, onto_axis = self.intake.admit(spectra)
 
         def scores(block: NDArray) -> NDArray:
-            return _score(self.scorer, self.chain.run(onto_axis(block) if onto_axis else block))
+            return score_prepared(
+                self.scorer, self.chain.run(onto_axis(block) if onto_axis else block)
+            )
 
         return map_blocks(y, scores)
 
@@ -178,16 +185,19 @@ class Model:
         return size_counts(self.scorer, self.chain, self.examples)
 
     def _examine(self, block: NDArray, watch: Callable[[NDArray], object] | None) -> NDArray:
-        """Columns: the score, the reason code, and 1 for a spectrum near the gate's edge."""
+        """Columns: the score, the reason code, and 1 for a spectrum that may not be cleared."""
         features = self.chain.run(block.copy())
         rows = features if self._gate_chain is self.chain else self._gate_chain.run(block.copy())
         if watch:
             watch(rows)
         found = np.empty((len(block), 3))
         found[:, 1], found[:, 2] = self.gate.check(block, rows, self._size_counts)
-        found[:, 0] = _score(self.scorer, features)
+        found[:, 0] = score_prepared(self.scorer, features)
         if (failed := ~np.isfinite(rows[:, 0] + found[:, 0])).any():
             found[failed, 1] = np.where(np.isfinite(block[failed]).all(axis=1), _FLAT, _NOT_FINITE)
+        if (check := self.gain_check) and (cleared := found[:, 0] < self.band.low).any():
+            levelled = self.chain.run(at_size(block[cleared], check.size))
+            found[cleared, 2] += ~(score_prepared(self.scorer.by_shape, levelled) < check.low)
         return found
 
     def _answers(self) -> NDArray[np.float64]:
@@ -201,7 +211,7 @@ class Model:
         return model_file.pack((self, self._answers()))
 
 
-def _score(scorer: Scorer, features: NDArray) -> NDArray:
+def score_prepared(scorer: Scorer, features: NDArray) -> NDArray:
     """A scorer never sees NaN, which a tree or a nearest neighbour would happily classify."""
     usable = ~np.isnan(features[:, 0])
     if usable.all() and usable.size:
@@ -214,7 +224,7 @@ def _score(scorer: Scorer, features: NDArray) -> NDArray:
 
 def size_counts(scorer: Scorer, chain: Chain, examples: NDArray) -> bool:
     """Whether scores change when spectra only get brighter or dimmer."""
-    dim, bright = (_score(scorer, chain(gain * examples)) for gain in (0.125, 8))
+    dim, bright = (score_prepared(scorer, chain(gain * examples)) for gain in (0.125, 8))
     return not np.allclose(dim, bright, atol=1e-6, equal_nan=True)
 
 
@@ -230,7 +240,7 @@ def load_model(source: str | Path | bytes) -> Model:
     content = source if isinstance(source, bytes) else model_file.read_bytes(Path(source))
     with model_file.refusing_damage(name):
         model, expected = model_file.unpack(
-            content, (Model, Provenance, Intake, Band, Gate, TissueSpace)
+            content, (Model, Provenance, Intake, Band, Gate, TissueSpace, GainCheck)
         )
         model.__dict__["_file"] = content
         answers = model._answers()

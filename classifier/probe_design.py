@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ..protocol import Modality
 from ..spectra import InputError, Progress, no_progress, write_sheet
@@ -16,6 +14,7 @@ from ..spectra.preprocessing import runs
 from . import metrics
 from .decision import UNCERTAIN
 from .folds import splits
+from .parallel import in_parallel
 from .probe_model import MIN_POINTS, Probe
 from .study import Study
 
@@ -118,12 +117,8 @@ def design_probe(
     ]
     counts = sorted(count for count in {*_COUNTS, points} if count <= most)
     trials += [("best", f"best {n}", partial(probe.best, count=n)) for n in counts]
-    options = []
-    with threadpool_limits(1):
-        parallel = Parallel(jobs, prefer="threads", return_as="generator")
-        for option in parallel(delayed(judge)(*trial) for trial in trials):
-            options.append(option)
-            progress("Trying wavenumbers", len(options), len(trials))
+    tasks = [partial(judge, *trial) for trial in trials]
+    options = in_parallel(tasks, jobs, progress, "Trying wavenumbers")
     return ProbeDesign(probe, tuple(options), x[probe.best(everyone, points)].round(2))
 
 

@@ -29,6 +29,11 @@ class Scorer(ABC):
     def __call__(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
         """One score per row of finite features: above 0 for tumour, with classes weighed alike."""
 
+    @property
+    def by_shape(self) -> "Scorer":
+        """A scorer that is given brightness as a feature of its own has another that is not."""
+        return self
+
 
 def scorer_class(name: str) -> type[Scorer]:
     return getattr(import_module(SCORERS[name], __package__), name)

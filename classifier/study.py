@@ -16,7 +16,7 @@ from ..spectra.preprocessing import Chain, map_blocks
 from ..spectra.units import for_modality
 from .folds import patient_folds
 from .intake import onto
-from .modality_check import shows_raman_bands
+from .modality_check import check_modality
 
 MIN_PATIENTS = 5
 _ENOUGH_PATIENTS = 29  # the fewest that can show a rate of 90% with no errors (one-sided, 95%)
@@ -189,12 +189,7 @@ def _on_model_axis(
             )
         # FTIR spectra may train a QCL model, whose rig has corrections of its own.
         spectra = replace(spectra, modality=modality, corrections=None)
-    elif modality != Modality.RAMAN and _is_unstated(spectra) and shows_raman_bands(spectra):
-        raise InputError(
-            f"These look like Raman spectra, not {modality}: they have phenylalanine's narrow line "
-            "at 1003 cm-1 and no amide II band. Train with --modality raman or, if they are "
-            "infrared after all, give --y-quantity absorbance."
-        )
+    check_modality(spectra, modality)
     spectra = for_modality(spectra, modality)
     x = spectra.x if wavenumbers_cm1 is None else np.unique(np.asarray(wavenumbers_cm1, float))
     if range_cm1 is not None:
@@ -207,10 +202,6 @@ def _on_model_axis(
     if np.array_equal(x, spectra.x):
         return spectra
     return replace(spectra, x=x, y=map_blocks(spectra.y, onto(spectra.x, x)))
-
-
-def _is_unstated(spectra: Spectra) -> bool:
-    return (spectra.modality, spectra.x_unit, spectra.y_quantity) == (None, "cm-1", "unknown")
 
 
 def _require_values(spectra: Spectra, rows: NDArray) -> None:

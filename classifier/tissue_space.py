@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..spectra.preprocessing.kernels import kernel
+from ..spectra.jit import kernel
 from .components import principal_axes
 
 T2, Q, STRUCTURE, FILTERS = 0, 1, 2, slice(3, None)

@@ -1,31 +1,31 @@
 """Training in nested patient folds: nothing that is fitted ever sees the rows it is judged on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from ..protocol import Modality
 from ..spectra import InputError, Progress, Spectra, no_progress
 from ..spectra.preprocessing import Chain
 from .decision import MAX_FALSE_ALARMS, MAX_MISSED, Assessment, Band
+from .fold_fits import FoldFits, HeldOut
 from .folds import patient_folds
-from .gate import Gate, gate_steps
 from .intake import Intake
 from .method import Method, find_method
-from .model import Model, Provenance, average_examples, size_counts
+from .model import Model, Provenance, size_counts
+from .parallel import in_parallel
 from .preparations import preparation_steps, with_features
 from .study import Study
+from .tolerances import GainCheck
 from .validation import Validation
 
 _STUDY_OPTIONS = ("assume_independent", "folds", "seed", "wavenumbers_cm1", "range_cm1")
 _SIZE_WARNING = (
     "Scores depend on a spectrum's overall size, not only its shape. Keep the power, exposure and "
-    "units of the training spectra."
+    "units of the training spectra, or expect more uncertain results and false alarms."
 )
 
 
@@ -62,47 +62,38 @@ def train_study(
     if not (0 <= max_missed <= 0.5 and 0 <= max_false_alarms <= 0.5):
         raise InputError("An error ceiling is a share. Give one from 0 to 0.5.")
     method = find_method(method) if isinstance(method, str) else method
-    x, y, modality, tumour = study.spectra.x, study.spectra.y, study.modality, study.is_tumour
+    x, modality = study.spectra.x, study.modality
     steps = (
         preparation_steps(preparation, x, modality) if preparation else method.steps(x, modality)
     )
-    chain = Chain(with_features(steps, features, x, modality), x)
-    gate_chain = Chain(gate_steps(x, modality), x)
-    prepared, gate_rows = study.prepare(chain), study.prepare(gate_chain)
-
-    def fit(rows: NDArray) -> Any:
-        estimator = method.estimator(chain.x, modality)
-        estimator.fit(prepared[rows], tumour[rows].astype(int), groups=study.patient[rows])
-        return estimator.export()
-
-    def score(held: NDArray) -> NDArray:
-        return fit(~held)(prepared[held])
-
-    def fit_gate(rows: NDArray) -> Gate:
-        return Gate.fit(y[rows], study.patient[rows], gate_chain, modality)
-
-    everyone = np.ones(tumour.size, dtype=bool)
+    fits = FoldFits.of(study, method, Chain(with_features(steps, features, x, modality), x))
+    everyone = np.ones(study.fold.size, dtype=bool)
     outer = [study.fold == k for k in np.unique(study.fold)]
     inner = [_inner_folds(study, held) for held in outer]
-    tasks = {"scorer": partial(fit, everyone), "gate": partial(fit_gate, everyone)}
+    tasks = {"scorer": partial(fits.scorer, everyone), "gate": partial(fits.gate, everyone)}
     for held, parts in zip(outer, inner, strict=True):
-        tasks |= {_key(rows): partial(score, rows) for rows in (held, *(held | p for p in parts))}
-        tasks[f"gate {_key(held)}"] = partial(fit_gate, ~held)
-    done = _run(tasks, jobs, lambda count: progress(f"Training {method.name}", count, len(tasks)))
+        for rows in (held, *(held | part for part in parts)):
+            tasks[_key(rows)] = partial(fits.held_out, rows)
+    results = in_parallel(list(tasks.values()), jobs, progress, f"Training {method.name}")
+    done: dict[str, Any] = dict(zip(tasks, results, strict=True))
 
-    examples = average_examples(y, tumour)
-    sized = size_counts(done["scorer"], chain, examples)
     ceilings = max_missed, max_false_alarms
-    scores, bands = np.empty(tumour.size), []
-    outcomes, reasons = np.zeros((2, tumour.size), dtype=np.uint8)
+    scores, bands = np.empty(study.fold.size), []
+    outcomes, reasons = np.zeros((2, study.fold.size), dtype=np.uint8)
     for held, parts in zip(outer, inner, strict=True):
-        nested = np.full(tumour.size, np.nan)
-        for part in parts:
-            nested[part] = done[_key(held | part)][part[held | part]]
-        bands.append(Band.from_held_out(nested, tumour, *ceilings))
-        checks = done[f"gate {_key(held)}"].check(y[held], gate_rows[held], sized)
-        found = Assessment.decide(done[_key(held)], bands[-1], *checks)
+        tried: HeldOut = done[_key(held)]
+        nested = [(part, done[_key(held | part)]) for part in parts]
+        band, gain_free_low = _thresholds(fits, nested, tried.size_counts, ceilings)
+        y, rows = study.spectra.y[held], fits.gate_rows[held]
+        codes, unusual = tried.gate.check(y, rows, tried.size_counts)
+        if tried.size_counts:
+            unusual |= ~(tried.gain_free[held] < gain_free_low)
+        found = Assessment.decide(tried.scores[held], band, codes, unusual)
         scores[held], outcomes[held], reasons[held] = found.scores, found.outcomes, found.reasons
+        bands.append(band)
+    sized = size_counts(done["scorer"], fits.chain, fits.examples)
+    pieces = [(held, done[_key(held)]) for held in outer]
+    band, gain_free_low = _thresholds(fits, pieces, sized, ceilings)
     validation = Validation(study, scores, outcomes, reasons, tuple(bands), max_missed)
     provenance = Provenance(
         method=method.name,
@@ -117,14 +108,33 @@ def train_study(
     return Model(
         provenance,
         Intake(modality, x, study.spectra.corrections),
-        chain.steps,
+        fits.chain.steps,
         done["scorer"],
-        Band.from_held_out(scores, tumour, *ceilings),
-        gate_chain.steps,
+        band,
+        fits.gate_chain.steps,
         done["gate"],
-        examples,
+        fits.examples,
+        GainCheck(float(np.median(fits.sizes)), gain_free_low) if sized else None,
         validation,
     )
+
+
+def _thresholds(
+    fits: FoldFits,
+    pieces: list[tuple[NDArray, HeldOut]],
+    sized: bool,
+    ceilings: tuple[float, float],
+) -> tuple[Band, float]:
+    """The band, and the threshold of a `GainCheck`, from rows and fits that did not see them."""
+    scores, gain_free = np.full((2, fits.study.fold.size), np.nan)
+    shifted = np.full_like(pieces[0][1].shifted, np.nan)
+    for rows, tried in pieces:
+        scores[rows], gain_free[rows] = tried.scores[rows], tried.gain_free[rows]
+        np.copyto(shifted, tried.shifted, where=rows[fits.shifted_rows])
+    is_tumour = fits.study.is_tumour
+    # A gain check holds the ceiling under a shift by itself.
+    band = Band.from_held_out(scores, is_tumour, *ceilings, spoilt_tumours=() if sized else shifted)
+    return band, Band.from_held_out(gain_free, is_tumour, *ceilings, spoilt_tumours=shifted).low
 
 
 def _inner_folds(study: Study, held: NDArray) -> list[NDArray]:
@@ -138,15 +148,3 @@ def _inner_folds(study: Study, held: NDArray) -> list[NDArray]:
 
 def _key(rows: NDArray) -> str:
     return np.packbits(rows).tobytes().hex()
-
-
-def _run(tasks: dict[str, Callable], jobs: int, report: Callable[[int], None]) -> dict[str, Any]:
-    """Threads share the spectra and start at once, and the numerical work releases the GIL."""
-    results = {}
-    report(0)
-    with threadpool_limits(1):
-        parallel = Parallel(jobs, prefer="threads", return_as="generator")
-        for name, result in zip(tasks, parallel(delayed(t)() for t in tasks.values()), strict=True):
-            results[name] = result
-            report(len(results))
-    return results

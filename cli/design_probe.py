@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from .cluster import cluster_option
-from .destinations import OUTPUT_FILE, check_outputs
+from .destinations import check_outputs
+from .options import NEW_FILE
 from .output import json_option, print_json, print_table, progress_bars
 from .train import load_study, study_options, wavenumber_range
 
@@ -27,11 +28,9 @@ from .train import load_study, study_options, wavenumber_range
     "--window", "window_cm1", default=200.0, show_default=True, help="Sliding window, in cm-1."
 )
 @click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The scan list, as CSV.")
-@click.option(
-    "--model", "model_path", type=OUTPUT_FILE, help="Also write a QCL model for the list."
-)
-@click.option("--report", type=OUTPUT_FILE, help="Also write an HTML report.")
+@click.option("--out", required=True, type=NEW_FILE, help="The scan list, as CSV.")
+@click.option("--model", "model_path", type=NEW_FILE, help="Also write a QCL model for the list.")
+@click.option("--report", type=NEW_FILE, help="Also write an HTML report.")
 @cluster_option
 @json_option
 def design_probe(

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from .destinations import OUTPUT_FILE, check_outputs
+from .destinations import check_outputs
+from .options import EXISTING_FILE, NEW_FILE, RIG
 from .output import json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
 from .train import deliver, load_study, study_options
 
-_INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _preparation_option = click.option(
     "--preparation",
     type=click.Choice(["raw", "baseline", "amide-i", "normalised"], case_sensitive=False),
@@ -24,8 +24,8 @@ def equation() -> None:
 
 
 @equation.command("export")
-@click.argument("model", type=_INPUT_FILE)
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The CSV file.")
+@click.argument("model", type=EXISTING_FILE)
+@click.option("--out", required=True, type=NEW_FILE, help="The CSV file.")
 @json_option
 def export_equation(model: Path, out: Path, as_json: bool) -> None:
     """Write a linear model's preparation, mean, deviation, beta and bias."""
@@ -42,11 +42,11 @@ def export_equation(model: Path, out: Path, as_json: bool) -> None:
 
 
 @equation.command("apply")
-@click.argument("source", metavar="EQUATION", type=_INPUT_FILE)
+@click.argument("source", metavar="EQUATION", type=EXISTING_FILE)
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--modality",
-    type=click.Choice(["raman", "ftir", "qcl"], case_sensitive=False),
+    type=RIG,
     help="For an equation whose file does not say.",
 )
 @_preparation_option
@@ -82,11 +82,11 @@ def apply_equation(
 
 
 @equation.command("import")
-@click.argument("source", metavar="EQUATION", type=_INPUT_FILE)
+@click.argument("source", metavar="EQUATION", type=EXISTING_FILE)
 @study_options
 @_preparation_option
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The model file.")
-@click.option("--report", type=OUTPUT_FILE, help="Also write an HTML validation report.")
+@click.option("--out", required=True, type=NEW_FILE, help="The model file.")
+@click.option("--report", type=NEW_FILE, help="Also write an HTML validation report.")
 @json_option
 def import_equation(
     source: Path,

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from .cluster import cluster_option
-from .destinations import OUTPUT_FILE, check_outputs
+from .destinations import check_outputs
+from .options import NEW_FILE
 from .output import json_option, print_json, print_table, progress_bars
 from .train import load_study, study_options
 
@@ -46,7 +47,7 @@ _COLUMNS = {
     help="spectrum (the default), peak-ratios, or all.",
 )
 @click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
-@click.option("--report", type=OUTPUT_FILE, help="Also write an HTML report.")
+@click.option("--report", type=NEW_FILE, help="Also write an HTML report.")
 @cluster_option
 @json_option
 def evaluate(

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from .options import NEW_FILE
 from .output import json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
 
@@ -19,7 +20,7 @@ _BATCH = 2048
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=NEW_FILE,
     help="Write the results to this CSV file.",
 )
 @reading_options()

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .cluster import cluster_option
-from .destinations import OUTPUT_FILE, check_outputs
+from .destinations import check_outputs
+from .options import NEW_FILE, RIG
 from .output import data_dir_option, json_option, note, print_json, print_table, progress_bars
 from .reading import reading_options
 
@@ -50,7 +51,7 @@ def study_options(command: Callable) -> Callable:
         data_dir_option,
         click.option(
             "--modality",
-            type=click.Choice(["raman", "ftir", "qcl"], case_sensitive=False),
+            type=RIG,
             help="Needed unless the spectra say.",
         ),
         *(
@@ -153,10 +154,10 @@ def load_study(
     help="Ceiling on the share of non-tumour spectra called tumour.",
 )
 @click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
-@click.option("--out", required=True, type=OUTPUT_FILE, help="The model file.")
+@click.option("--out", required=True, type=NEW_FILE, help="The model file.")
 @click.option(
     "--report",
-    type=OUTPUT_FILE,
+    type=NEW_FILE,
     help="Also write an HTML validation report.",
 )
 @cluster_option

@@ -7,18 +7,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
 from ..method import Method
+from ..tolerances import shifted_copies
 from .auto_learners import Learners, fair_weights
-from .auto_scorer import EnsembleScorer, View
+from .auto_scorer import BRIGHTNESS_SAY, EnsembleScorer, View
 from .auto_views import candidate_views, shared_steps
 from .base import BinaryClassifier, inner_folds
 
 _CHOOSING_ROWS = 1000
 _FITTING_ROWS = 2500
+_SHIFTED_ROWS = 50
 _RESAMPLES = 60
 _PICKS = 3
 _LEAST_SHARE = 0.04
-_BRIGHTNESS_SAY = 0.6
-"""The most, in deviations, by which brightness may lower the score that shape alone gives."""
 
 
 class Auto(BinaryClassifier):
@@ -37,11 +37,13 @@ class Auto(BinaryClassifier):
 
     def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> EnsembleScorer:
         axis = np.zeros(X.shape[1]) if self.wavenumbers_cm1 is None else self.wavenumbers_cm1
+        axis = np.asarray(axis, dtype=np.float64)
         rows = _fair_order(is_tumour, patients)[:_FITTING_ROWS]
         X, is_tumour, patients = X[rows], is_tumour[rows], patients[rows]
-        views = _usable(candidate_views(np.asarray(axis, float), self.modality), X, is_tumour)
+        views = _usable(candidate_views(axis, self.modality), X, is_tumour)
         few = slice(_CHOOSING_ROWS)
-        learners = [Learners(view, features[few]) for view, features in views]
+        copies = shifted_copies(X[:_SHIFTED_ROWS], axis, (1, -1))
+        learners = [Learners(view, features[few], _moves(view, copies)) for view, features in views]
         sign = np.where(is_tumour, 1.0, -1.0)
         weights = fair_weights(is_tumour[few], patients[few])
         folds = [held for _, held in inner_folds(is_tumour[few], patients[few], self.folds)]
@@ -77,7 +79,7 @@ class Auto(BinaryClassifier):
         winners = [np.argmax(gap / np.sqrt(np.diag(cov) + 1e-12)) for gap, cov in draws]
         if np.mean(np.array(winners) >= shapes) < 0.95:
             return by_shape
-        floor = replace(by_shape, bias=by_shape.bias - _BRIGHTNESS_SAY)
+        floor = replace(by_shape, bias=by_shape.bias - BRIGHTNESS_SAY)
         return replace(ensemble(_shares(draws, spread.size, spread.shape)), floor=floor)
 
 
@@ -102,6 +104,11 @@ def _usable(views: list[View], X: NDArray, is_tumour: NDArray) -> list[tuple[Vie
         if np.isfinite(features).all() and not unsafe:
             usable.append((view, features))
     return usable or [(View("features as given", (), views[0].x, False), X)]
+
+
+def _moves(view: View, copies: NDArray) -> NDArray:
+    up, down = np.split(view(copies), 2)
+    return np.nan_to_num(up - down) / 2
 
 
 def _deviation(scores: NDArray, weights: NDArray) -> NDArray:

@@ -14,6 +14,8 @@ _KERNEL_RIDGE = 0.25
 _KERNEL_COMPONENTS = 40
 _LINEAR_COMPONENTS = 150
 _BRIGHTNESS_WEIGHT = 0.4
+_SHIFT_DISTANCE = 0.06
+"""The farthest that 1 cm-1 moves a spectrum in any direction, where two are typically 1 apart."""
 
 
 def fair_weights(is_tumour: NDArray, patients: NDArray) -> NDArray[np.float64]:
@@ -24,9 +26,13 @@ def fair_weights(is_tumour: NDArray, patients: NDArray) -> NDArray[np.float64]:
 
 
 class Learners:
-    """Members 0 to 5 are linear, one for each penalty. The last has a Laplace kernel."""
+    """Members 0 to 5 are linear, one for each penalty. The last has a Laplace kernel.
 
-    def __init__(self, view: View, features: NDArray) -> None:
+    `moves` shows how some rows' features change when the axis is 1 cm-1 off. All members discount
+    that, since two sound calibrations differ by as much.
+    """
+
+    def __init__(self, view: View, features: NDArray, moves: NDArray) -> None:
         self.view = view
         self._mean = features.mean(axis=0)
         centred = features - self._mean
@@ -40,7 +46,11 @@ class Learners:
         self._axes = scale[:, None] * principal_axes(centred * scale, _LINEAR_COMPONENTS)[0]
         leading = self._axes[:, :_KERNEL_COMPONENTS]
         typical = np.sqrt(2 * np.median(squared_norms(centred @ leading)))
-        self._projection = leading / (typical or 1)
+        projection = leading / (typical or 1)
+        variances, ways = np.linalg.eigh(_second_moments(moves @ projection))
+        self._projection = projection @ ways / np.sqrt(1 + variances / _SHIFT_DISTANCE**2)
+        # As a penalty, this equals fitting to copies shifted either way.
+        self._shift_cost = _second_moments(moves @ self._axes)
 
     def held_out(
         self, features: NDArray, sign: NDArray, weights: NDArray, folds: list[NDArray]
@@ -56,7 +66,7 @@ class Learners:
         for held in folds:
             kept = np.ones(sign.size, dtype=bool)
             kept[held] = False
-            beta, bias = _ridge(design[kept], sign[kept], weights[kept])
+            beta, bias = _ridge(design[kept], sign[kept], weights[kept], self._shift_cost)
             scores[:-1, held] = (design[held] @ beta + bias).T
             # One inverse gives every fold's kernel fit exactly (An, Liu and Venkatesh, 2007).
             scores[-1, held] = sign[held] - np.linalg.solve(inverse[np.ix_(held, held)], dual[held])
@@ -67,7 +77,7 @@ class Learners:
     ) -> tuple[ViewScorer, float]:
         """The members, summed with the factors in `mix`, and their bias."""
         centred = features - self._mean
-        beta, biases = _ridge(centred @ self._axes, sign, weights)
+        beta, biases = _ridge(centred @ self._axes, sign, weights, self._shift_cost)
         support = centred[: len(centred) if mix[-1] else 0] @ self._projection
         dual = np.zeros(0)
         if mix[-1]:
@@ -88,13 +98,19 @@ class Learners:
         return scorer, float(biases @ mix[:-1] + dual.sum())
 
 
-def _ridge(design: NDArray, sign: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
+def _second_moments(rows: NDArray) -> NDArray:
+    return rows.T @ rows / max(len(rows), 1)
+
+
+def _ridge(
+    design: NDArray, sign: NDArray, weights: NDArray, cost: NDArray
+) -> tuple[NDArray, NDArray]:
     """A column of coefficients and a bias for each penalty, with the classes weighed alike."""
     tumour = (sign > 0).astype(int)
     weights = weights / (2 * np.bincount(tumour, weights)[tumour])
     centre = weights @ design
     scaled = (design - centre) * np.sqrt(weights)[:, None]
-    gram, target = scaled.T @ scaled, (weights * sign) @ design
+    gram, target = scaled.T @ scaled + cost, (weights * sign) @ design
     beta = np.zeros((target.size, PENALTIES.size))
     # Six factorisations cost far less than one set of eigenvectors.
     for column, penalty in enumerate(PENALTIES if target.size else ()):

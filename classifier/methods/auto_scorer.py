@@ -1,6 +1,6 @@
 """A fitted `auto` model: a sum of linear and kernel terms over several views of a spectrum."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from ...spectra.preprocessing import Chain, Step, map_blocks
 from ..scorer import Scorer
 from .kernel_scorer import squared_distances, squared_norms
+
+BRIGHTNESS_SAY = 0.6
+"""The most, in deviations, by which brightness may lower the score that shape alone gives."""
 
 
 def laplace_kernel(rows: NDArray, others: NDArray) -> NDArray:
@@ -23,14 +26,14 @@ class View:
 
     def __init__(self, name: str, steps: tuple[Step, ...], x: NDArray, brightness: bool) -> None:
         self.name, self.steps, self.x, self.brightness = name, steps, x, brightness
-        self._shape = Chain(steps, x)
-        self._unscaled = Chain(steps[:-1], x) if brightness else None
+        self._chain = Chain(steps[:-1] if brightness else steps, x)
+        self._scaling = Chain(steps[-1:], self._chain.x) if brightness else None
 
     def __call__(self, rows: NDArray) -> NDArray:
-        shapes = self._shape(rows) if self.steps else rows
-        if self._unscaled is None:
+        shapes = self._chain(rows) if self.steps else rows
+        if self._scaling is None:
             return shapes
-        return np.column_stack([shapes, np.log(squared_norms(self._unscaled(rows))) / 2])
+        return np.column_stack([self._scaling(shapes), np.log(squared_norms(shapes)) / 2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,10 @@ class EnsembleScorer(Scorer):
     bias: float
     floor: "EnsembleScorer | None" = None
     """Where a view uses brightness: a score from shape alone, below which none may fall."""
+
+    @property
+    def by_shape(self) -> Scorer:
+        return replace(self.floor, bias=self.floor.bias + BRIGHTNESS_SAY) if self.floor else self
 
     def __call__(self, features: NDArray[np.floating]) -> NDArray[np.floating]:
         def total(block: NDArray) -> NDArray:

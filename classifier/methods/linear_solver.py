@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 from ...spectra.errors import InputError, MargentError
-from ...spectra.preprocessing.kernels import kernel
+from ...spectra.jit import kernel
 from ...spectra.progress import Progress, no_progress
 from ..scorer import LinearScorer
 
