@@ -103,6 +103,8 @@ def time_rig(rig, repeats):
             "stop": nullcontext,
             "stop during a blocked read": lambda: failing(bench, READERS[rig], Fault.MUTE),
             'stop, and the laser ignores "off"': lambda: failing(bench, "laser", Fault.OFF_IGNORED),
+            "stop, and the laser is mute": lambda: failing(bench, "laser", Fault.MUTE),
+            "stop, and the shutter is mute": lambda: failing(bench, "shutter", Fault.MUTE),
             "stop during a stream of queries": lambda: querying(served.data_dir),
         }.items():
             times_ms = [stop_ms(bench, client, rng, circumstance) for _ in range(repeats)]
