@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 def doctor(
     settings_file: Path | None, config: Path | None, data_dir: Path | None, as_json: bool
 ) -> None:
-    """Check the settings and try each device, without emitting."""
+    """Check the settings and try each device, without emitting.
+
+    It also switches off a laser that a killed daemon left lit.
+    """
     from ..protocol import find_data_dir
 
     if (path := config or settings_file) is None:
@@ -35,7 +38,7 @@ def doctor(
         rows = ((check.name, "ok" if check.ok else "FAILED", check.detail) for check in checks)
         print_table(("check", "state", "detail"), rows)
     if failures:
-        raise click.ClickException(" ".join(dict.fromkeys(check.detail for check in failures)))
+        raise click.ClickException("\n".join(dict.fromkeys(check.detail for check in failures)))
 
 
 def _examine(path: Path, data_dir: Path) -> Iterator["Check"]:
@@ -49,7 +52,7 @@ def _examine(path: Path, data_dir: Path) -> Iterator["Check"]:
     name = "settings"
     try:
         settings = Settings.load(path)
-        yield Check(name=name, ok=True, detail=f"A {settings.rig.type} rig")
+        yield Check(name=name, ok=True, detail=f"Rig type {settings.rig.type}")
         existing = next(folder for folder in (data_dir, *data_dir.parents) if folder.exists())
         writable = existing.is_dir() and os.access(existing, os.W_OK)
         remedy = "" if writable else " cannot be written. Choose another with --data-dir."

@@ -1,5 +1,6 @@
 """Darkening a laser behind a shutter, where either one is enough."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
@@ -14,11 +15,11 @@ _LASER_HEAD_START_S = 0.01
 
 def darken(switch_off: Callable[[], None], shutter: Sc10) -> None:
     """Neither device waits for the other. Raises unless the laser is confirmed off."""
-    off = in_background(switch_off)
-    wait([off], _LASER_HEAD_START_S)  # the shutter's toggle is safest with the laser dark
+    off, patience_s = in_background(switch_off), time.perf_counter() + _LASER_HEAD_START_S
     state = "The shutter is not confirmed closed either."
     with suppress(InstrumentError):
-        shutter.shut()
+        # The toggle is safest with the laser dark.
+        shutter.shut(lambda: wait([off], max(patience_s - time.perf_counter(), 0)))
         state = "The shutter is closed."
     try:
         off.result()

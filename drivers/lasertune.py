@@ -68,7 +68,7 @@ class LaserTune:
         self._clock = clock
         self._schema = _SCHEMAS[0]
         self._tuning = False
-        self._held_until_s = 0.0
+        self._held_until_s = self._answered_s = 0.0
         self._connection = self._new_connection()
 
     def connect(self) -> LaserIdentity:
@@ -121,8 +121,11 @@ class LaserTune:
                 Reason.DEVICE_FAULT, f"is in state {state}, not ReadyToFire. Let it warm up"
             )
 
-    def tune(self, wavenumber_cm1: float, halt: Halt) -> None:
-        """Go to a wavenumber and stay lit. Once lit it stays so on the way, keeping the lock."""
+    def tune(self, wavenumber_cm1: float, halt: Halt) -> float:
+        """Go to a wavenumber and stay lit, and return the clock time by which it was there.
+
+        Once lit it stays so on the way, which keeps the lock.
+        """
         if (held_s := self._held_until_s - self._clock.now_s()) > 0:
             self._clock.wait(held_s, halt)
         tuned_s = self._clock.now_s() + self.settings.tuning_s
@@ -146,8 +149,8 @@ class LaserTune:
                 Reason.DEVICE_FAULT,
                 f"went to {reached_cm1:g} cm-1 instead of {wavenumber_cm1:g}. Have it serviced",
             )
-        if (left_s := tuned_s - self._clock.now_s()) > 0:
-            self._clock.wait(left_s)
+        self._clock.wait(tuned_s - self._clock.now_s())
+        return max(tuned_s, self._answered_s)
 
     def stop(self) -> None:
         """Switch off and read that back. Raises `InstrumentError` unless it is confirmed."""
@@ -201,6 +204,7 @@ class LaserTune:
         )
         try:
             status, body = _post(connection, operation, request.encode())
+            self._answered_s = self._clock.now_s()
             envelope = ElementTree.fromstring(body) if status == 200 or status >= 500 else None
         except (OSError, http.client.HTTPException, ElementTree.ParseError) as error:
             connection.close()  # or a late reply would answer the next request

@@ -182,7 +182,7 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
         while True:
             overdue = time.monotonic() > give_up
             self.clock.wait(self.settings.lock_in.lock_s, halt)
-            _, reading = self._read(halt, flagged=True)
+            _, reading = self._read(self.clock.now_s(), halt, flagged=True)
             if Status.UNLOCKED not in reading.status:
                 return reading
             if overdue:
@@ -196,9 +196,9 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
         readings: list[Reading] = []
         overloaded = False
         while (index := len(readings)) < len(wavenumbers_cm1):
-            self._tune(wavenumbers_cm1[index], halt)
+            tuned_s = self._tune(wavenumbers_cm1[index], halt)
             is_last = index == len(wavenumbers_cm1) - 1
-            earlier, reading = self._read(halt, flagged=overloaded or is_last)
+            earlier, reading = self._read(tuned_s, halt, flagged=overloaded or is_last)
             if Status.UNLOCKED in earlier | reading.status:
                 raise self._unlocked(f"lost its lock at {wavenumbers_cm1[index]:g} cm-1")
             if earlier and readings and not overloaded:
@@ -213,15 +213,16 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
             readings.append(reading)
         return readings
 
-    def _tune(self, wavenumber_cm1: float, halt: Halt) -> None:
+    def _tune(self, wavenumber_cm1: float, halt: Halt) -> float:
         halt.raise_if_set()
         self._may_be_lit = True
-        self._laser.tune(wavenumber_cm1, halt)
+        tuned_s = self._laser.tune(wavenumber_cm1, halt)
         self._may_be_lit = True  # a stop may have come just ahead of the request
+        return tuned_s
 
-    def _read(self, halt: Halt, *, flagged: bool) -> tuple[Status, Reading]:
+    def _read(self, steady_s: float, halt: Halt, *, flagged: bool) -> tuple[Status, Reading]:
         """The flags raised on the way here, and the reading; if `flagged`, with its own flags."""
-        settled_s = self.clock.now_s() + self.settings.lock_in.settling_s
+        settled_s = steady_s + self.settings.lock_in.settling_s
         earlier = self._lock_in.status()
         self.clock.wait(settled_s - self.clock.now_s(), halt)
         volts = self._lock_in.read()

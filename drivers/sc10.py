@@ -1,6 +1,7 @@
 """Thorlabs SC10 shutter controller in single mode, where its own timer ends each exposure."""
 
 import math
+from collections.abc import Callable
 from threading import Event
 
 from pydantic import Field
@@ -101,13 +102,14 @@ class Sc10:
                 self._clear_s = self._clock.now_s() + self.settings.travel_s
                 self.ends_at_s = self._clear_s + self._open_s
 
-    def shut(self) -> None:
+    def shut(self, before_toggle: Callable[[], object] = lambda: None) -> None:
         """Close now and read that back. Raises `InstrumentError` unless it is confirmed."""
         with self.link.lock:
             self._clock.wait(self._clear_s - self._clock.now_s())  # an opening blade reads closed
             for _ in range(3):
                 if self.is_closed():
                     return
+                before_toggle()
                 now_s = self._clock.now_s()
                 if self._earliest_end_s - 3 * self.wire_s("ens") < now_s < self.ends_at_s:
                     # A toggle that arrived just after the timer ended would open it again.

@@ -83,9 +83,10 @@ class SerialLink:
                     exclusive=True,
                 )
             except (OSError, ValueError) as error:
+                cause = getattr(error.__context__, "strerror", None) or error  # without the port
                 raise InstrumentError(
                     Reason.DEVICE_UNREACHABLE,
-                    f"Cannot open the {self.device}'s port {address} ({error}). Check its cable "
+                    f"Cannot open the {self.device}'s port {address} ({cause}). Check its cable "
                     "and power, close any other program that uses it, or correct `port` in the "
                     "settings file.",
                 ) from error

@@ -1,6 +1,7 @@
 """The one interface that every rig offers."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from importlib.metadata import entry_points
 from threading import Event
 from typing import Any, ClassVar, Generic, TypeVar
@@ -83,6 +84,7 @@ class Spectrometer(ABC, Generic[SettingsT, ExposureT]):
         """Make safe as far as possible and release the links. May be called twice."""
 
 
+@cache
 def rig_type(name: str) -> type[Spectrometer[Any, Any]]:
     """The installed rig of that name, ours or another package's."""
     rigs = entry_points(group="margent.rigs")

@@ -52,9 +52,10 @@ class VisaLink:
                 **options,
             )
         except Exception as error:  # pyvisa-py raises a bare Exception for a host it cannot reach
+            cause = str(error).strip().partition("\n")[0].rstrip(":")
             raise self.fail(
                 Reason.DEVICE_UNREACHABLE,
-                f"cannot be opened ({str(error).strip().splitlines()[0]}). Check its cable and "
+                f"cannot be opened ({cause}). Check its cable and "
                 "power, and `resource` and `library` in the settings file",
             ) from error
 
