@@ -1,46 +1,7 @@
-"""Every named fault of every rig, through the daemon."""
+"""Calibrations and checks that block a measurement."""
 
-import pytest
-
-from margent.protocol import Outcome, Reason, study
+from margent.protocol import Reason, study
 from margent.simulators import Fault, Tissue
-
-NAMES = {
-    Fault.MUTE: {Reason.DEVICE_TIMEOUT},
-    Fault.LATE_REPLY: {Reason.DEVICE_TIMEOUT},
-    Fault.GARBAGE: {Reason.DEVICE_GARBLED},
-    Fault.SHORT_FRAME: {Reason.SHORT_FRAME},
-    Fault.REPEATED_FRAME: {Reason.REPEATED_FRAME},
-    Fault.UNPLUG: {Reason.DEVICE_UNREACHABLE},
-    Fault.INTERLOCK_OPEN: {Reason.INTERLOCK_OPEN},
-    Fault.OFF_IGNORED: {Reason.LIGHT_NOT_OFF},
-    Fault.DRIFT: {Reason.DRIFT, Reason.SOURCE_POWER},
-    Fault.WARM_DETECTOR: {Reason.DETECTOR_WARM},
-    Fault.MODE_HOP: {Reason.MODE_HOP},
-    Fault.REFERENCE_LOST: {Reason.REFERENCE_UNLOCKED},
-}
-
-
-@pytest.mark.parametrize("name", ["raman", "ftir", "qcl"])
-def test_each_fault_is_a_named_dark_no_result_and_clears_without_a_restart(simulated_rig, name):
-    short = {"margin": {"scan": [1080, 1240, 1550]}} if name == "qcl" else {}
-    rig = simulated_rig(name, speed=50, technique=short, timeout_s=0.5)
-    rig.place(Tissue(tumour_fraction=1))
-    for device, faults in rig.bench.faults.items():
-        for fault in faults:
-            rig.client.arm()
-            rig.bench.inject(device, fault)
-            made = rig.client.measure()
-            assert made.outcome is Outcome.NO_RESULT
-            assert made.reason in NAMES[fault], (device, fault, made.detail)
-            assert not rig.bench.is_emitting, (device, fault)
-
-            rig.bench.clear_faults()
-            rig.client.arm()
-            made = rig.client.measure()
-            assert made.reason is Reason.NO_MODEL, (device, fault, made.detail)
-            assert not rig.bench.source_on
-    assert rig.client.status().ready
 
 
 def test_an_expired_calibration_or_a_failed_check_blocks_before_any_light(

@@ -99,6 +99,17 @@ def test_a_preview_ends_with_its_lease_and_gives_way_to_a_measurement(simulated_
     assert (made.number, made.reason) == (1, Reason.NO_MODEL)
 
 
+def test_the_idle_check_gives_way_to_a_measurement(simulated_rig, quick_polls, monkeypatch):
+    rig = simulated_rig(in_process=True, speed=1)
+    rig.client.arm()
+    spectrometer, checking, asked = rig.daemon._rig.spectrometer, Event(), Event()
+    health = spectrometer.check()
+    monkeypatch.setattr(spectrometer, "give_way", asked.set)
+    monkeypatch.setattr(spectrometer, "check", lambda: (checking.set(), asked.wait(20), health)[2])
+    assert checking.wait(20)
+    assert rig.client.measure().reason is Reason.NO_MODEL
+
+
 def test_an_interlock_that_opens_and_closes_leaves_it_disarmed(simulated_rig, quick_polls, until):
     rig = simulated_rig()
     rig.client.arm()

@@ -1,42 +1,80 @@
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 
 import pytest
 
-from margent.drivers import Clock, RamanRig
-from margent.simulators import RamanBench, Tissue
+from margent.drivers import Clock, rig_type
+from margent.drivers.lasertune import LaserTune
+from margent.drivers.serial_link import SerialLink
+from margent.drivers.visa_link import VisaLink
+from margent.simulators import Fault, Tissue, open_bench
+
+SILENT = (Fault.MUTE, Fault.LATE_REPLY, Fault.UNPLUG)
 
 
 @pytest.fixture
-def raman():
-    """Gives (bench, connected rig), with tissue under the probe.
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def wired(stack):
+    """Gives (bench, connected rig) through the real drivers, with tissue under the probe.
 
     The rig connects on a fast clock. `mute_s` is how long it then waits for a silent device.
     """
-    with ExitStack() as stack:
 
-        def start(speed=50, mute_s=10, **changes):
-            bench = stack.enter_context(RamanBench(clock=Clock(50), timeout_s=mute_s))
-            bench.place(Tissue())
-            rig = RamanRig(bench.settings.model_copy(update=changes), bench.clock)
-            stack.enter_context(closing(rig))
-            stack.callback(bench.clear_faults)
-            rig.connect()
-            bench.clock.set_speed(speed)
-            return bench, rig
+    def start(name, speed=50, mute_s=10, **changes):
+        bench = stack.enter_context(open_bench(name, clock=Clock(200), timeout_s=mute_s))
+        bench.place(Tissue())
+        rig = rig_type(name)(bench.settings.model_copy(update=changes), bench.clock)
+        stack.enter_context(closing(rig))
+        stack.callback(bench.clear_faults)
+        rig.connect()
+        bench.clock.set_speed(speed)
+        return bench, rig
 
-        yield start
+    return start
 
 
 @pytest.fixture
-def until():
-    def wait(condition, seconds=30):
-        give_up = time.monotonic() + seconds
-        while not condition():
-            assert time.monotonic() < give_up, "the condition never came true"
-            time.sleep(0.002)
+def raman(wired):
+    return partial(wired, "raman")
 
-    return wait
+
+@pytest.fixture
+def failing():
+    """Within it a device shows a fault, and the rig soon gives up on that device alone.
+
+    One short timeout for all would let a busy machine fail the sound ones.
+    """
+
+    @contextmanager
+    def within(bench, rig, name, fault):
+        device = rig.opus if name == "opus" else rig._devices[name]
+        with pytest.MonkeyPatch.context() as patch:
+            if fault in (*SILENT, Fault.SHORT_FRAME, Fault.REFERENCE_LOST):
+                shorten_wait(patch, device, 0.05 if fault in SILENT else 0.3)
+            bench.inject(name, fault)
+            yield
+        bench.clear_faults()
+
+    return within
+
+
+def shorten_wait(patch, device, seconds):
+    """Until the patch is undone and the rig reconnects; also for what is already open."""
+    patch.setitem(vars(device.settings), "timeout_s", seconds)
+    link = getattr(device, "link", None)
+    if isinstance(link, SerialLink):
+        link._deadline = time.monotonic() + seconds
+    elif isinstance(link, VisaLink):
+        link._resource.timeout = 1000 * seconds
+    elif isinstance(device, LaserTune):
+        patch.setattr(device._connection, "timeout", seconds)
+        device._connection.sock.settimeout(seconds)
 
 
 @pytest.fixture
@@ -52,5 +90,25 @@ def tap(monkeypatch):
 
         monkeypatch.setattr(emulator, "answer", tapped)
         return requests
+
+    return attach
+
+
+@pytest.fixture
+def on_request(monkeypatch):
+    """Runs `action` just before an emulator obeys the `nth` request that holds `text`."""
+
+    def attach(emulator, text, action, nth=1):
+        answer, seen = emulator.answer, []
+
+        def tapped(request):
+            if text.encode() in request:
+                seen.append(request)
+                if len(seen) == nth:
+                    action()
+            return answer(request)
+
+        monkeypatch.setattr(emulator, "answer", tapped)
+        return seen
 
     return attach

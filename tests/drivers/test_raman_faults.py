@@ -1,4 +1,4 @@
-import time
+from contextlib import ExitStack
 from threading import Event
 
 import numpy as np
@@ -29,24 +29,7 @@ with RamanBench() as _bench:
     FAULTS.remove(("detector", Fault.DRIFT))
 
 
-@pytest.fixture
-def impatient(monkeypatch):
-    """Shortens the wait for one device alone, so that a busy machine cannot fail the others."""
-
-    def shorten(rig, device, fault):
-        if fault in (Fault.MUTE, Fault.LATE_REPLY, Fault.SHORT_FRAME):
-            link = rig._devices[device].link
-            seconds = 0.25 if fault is Fault.SHORT_FRAME else 0.05
-            quick = link.settings.model_copy(update={"timeout_s": seconds})
-            monkeypatch.setattr(link, "settings", quick)
-            link._deadline = time.monotonic() + seconds  # for a request already under way
-
-    return shorten
-
-
-def assert_recovers(bench, rig, monkeypatch):
-    monkeypatch.undo()
-    bench.clear_faults()
+def assert_recovers(bench, rig):
     before = len(bench.emissions())
     rig.connect()
     assert not bench.source_on
@@ -56,54 +39,49 @@ def assert_recovers(bench, rig, monkeypatch):
 
 
 @pytest.mark.parametrize(("device", "fault"), FAULTS)
-def test_every_fault_is_named_ends_dark_and_clears(raman, impatient, monkeypatch, device, fault):
+def test_every_fault_is_named_ends_dark_and_clears(raman, failing, device, fault):
     bench, rig = raman()
-    impatient(rig, device, fault)
-    bench.inject(device, fault)
     reason, words = NAMED[fault]
-    with pytest.raises(InstrumentError, match=f"{device} .*{words}") as caught:
-        rig.acquire(SITE, Event())
-    assert caught.value.reason is reason
-    assert not bench.is_emitting
-    assert bench.source_on == (fault is Fault.OFF_IGNORED)
-    with pytest.raises(InstrumentError) as in_process:
-        bench.in_process().acquire(SITE, Event())
-    assert in_process.value.reason is reason
-    assert_recovers(bench, rig, monkeypatch)
+    with failing(bench, rig, device, fault):
+        with pytest.raises(InstrumentError, match=f"{device} .*{words}") as caught:
+            rig.acquire(SITE, Event())
+        assert caught.value.reason is reason
+        assert not bench.is_emitting
+        assert bench.source_on == (fault is Fault.OFF_IGNORED)
+        with pytest.raises(InstrumentError) as in_process:
+            bench.in_process().acquire(SITE, Event())
+        assert in_process.value.reason is reason
+    assert_recovers(bench, rig)
 
 
 @pytest.mark.parametrize(("device", "fault"), FAULTS)
-def test_a_fault_during_the_light_gives_no_frames(
-    raman, tap, impatient, monkeypatch, device, fault
-):
+def test_a_fault_during_the_light_gives_no_frames(raman, tap, failing, device, fault):
     bench, rig = raman()
+    pending = [failing(bench, rig, device, fault)]
+    with ExitStack() as faulty:
 
-    def on_opening(request, reply):
-        if request == b"ens\r":
-            impatient(rig, device, fault)
-            bench.inject(device, fault)
-        return reply
+        def on_opening(request, reply):
+            if request == b"ens\r" and pending:
+                faulty.enter_context(pending.pop())
+            return reply
 
-    tap(bench.shutter, on_opening)
-    with pytest.raises(InstrumentError, match=f"{device} .*{NAMED[fault][1]}") as caught:
-        rig.acquire(SITE, Event())
-    unheard = device == "laser" and fault not in (Fault.INTERLOCK_OPEN, Fault.DRIFT)
-    assert caught.value.reason is (Reason.LIGHT_NOT_OFF if unheard else NAMED[fault][0])
-    bench.clock.wait(rig.estimate(SITE).light_s)
-    assert not bench.is_emitting
-    assert sum(lit.end_s - lit.start_s for lit in bench.emissions()) <= 0.3 + 1e-9
-    assert_recovers(bench, rig, monkeypatch)
+        tap(bench.shutter, on_opening)
+        with pytest.raises(InstrumentError, match=f"{device} .*{NAMED[fault][1]}") as caught:
+            rig.acquire(SITE, Event())
+        unheard = device == "laser" and fault not in (Fault.INTERLOCK_OPEN, Fault.DRIFT)
+        assert caught.value.reason is (Reason.LIGHT_NOT_OFF if unheard else NAMED[fault][0])
+        bench.clock.wait(rig.estimate(SITE).light_s)
+        assert not bench.is_emitting
+        assert sum(lit.end_s - lit.start_s for lit in bench.emissions()) <= 0.3 + 1e-9
+    assert_recovers(bench, rig)
 
 
 @pytest.mark.parametrize("device", ["laser", "shutter", "detector"])
-def test_a_late_reply_never_answers_the_next_question(raman, impatient, monkeypatch, device):
+def test_a_late_reply_never_answers_the_next_question(raman, failing, device):
     bench, rig = raman()
-    impatient(rig, device, Fault.LATE_REPLY)
-    bench.inject(device, Fault.LATE_REPLY)
-    for _ in range(3):
-        assert {check.name for check in rig.check().checks if not check.ok} == {device}
-    monkeypatch.undo()
-    bench.clear_faults()
+    with failing(bench, rig, device, Fault.LATE_REPLY):
+        for _ in range(3):
+            assert {check.name for check in rig.check().checks if not check.ok} == {device}
     assert rig.acquire(SITE, Event()).readings == {"power_mw": 50, "detector_c": -10}
 
 

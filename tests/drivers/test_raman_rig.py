@@ -203,19 +203,15 @@ def test_a_missing_port_names_the_remedy_and_the_other_devices_are_still_tried(t
 
 
 def test_settings_list_their_ports_and_refuse_a_shared_one():
-    table = tomllib.loads(documented("rig-raman.md", "toml"))["rig"]
+    page = (Path(__file__).parents[2] / "docs/rig-raman.md").read_text(encoding="utf-8")
+    table = tomllib.loads(page.partition("```toml")[2].partition("```")[0])["rig"]
     assert rig_type("raman").Settings(**table).addresses() == ("COM3", "COM4", "COM5")
     with pytest.raises(ValidationError, match="their own port"):
         RamanSettings(**{**table, "shutter": {"port": "com3"}})
 
 
-def documented(page, language):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
-    return text.split(f"```{language}\n")[1].split("```")[0]
-
-
-def test_the_documented_simulator_example_runs():
-    exec(documented("simulator.md", "python"), {})
+def test_the_documented_simulator_example_runs(follow):
+    assert follow("simulator.md") == ["(3, 1024) False\n"]
 
 
 def test_replies_without_a_checksum_are_accepted(raman, tap):

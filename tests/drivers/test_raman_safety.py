@@ -6,6 +6,7 @@ from threading import Event
 
 import pytest
 
+from margent.acquisition import Settings
 from margent.drivers import Clock, InstrumentError
 from margent.drivers.background import in_background
 from margent.drivers.sc10 import Sc10, ShutterSettings
@@ -45,6 +46,18 @@ def test_connecting_darkens_a_rig_that_was_left_lit(raman):
     rig.connect()
     assert not bench.source_on
     assert not bench.shutter.is_open.at(bench.clock.now_s())
+
+
+@pytest.mark.parametrize("unplugged", [None, "shutter", "detector"])
+def test_doctor_switches_off_a_laser_that_was_left_lit(raman, margent_here, tmp_path, unplugged):
+    bench, rig = raman()
+    rig.close()
+    Settings(rig=bench.settings, service={"time_scale": 50}).save(config := tmp_path / "rig.toml")
+    bench.laser.switch(True)
+    if unplugged:
+        bench.inject(unplugged, Fault.UNPLUG)
+    assert bool(margent_here.run("doctor", config).returncode) == bool(unplugged)
+    assert not bench.source_on
 
 
 def test_autostart_is_reported_and_left_unchanged(raman):

@@ -1,10 +1,9 @@
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cache
 
 import pytest
 
-from margent.drivers import Clock, rig_type
-from margent.simulators import FtirBench, OfflineRig, QclBench, Tissue
+from margent.simulators import FtirBench, OfflineRig, QclBench
 
 BENCHES = {"ftir": FtirBench, "qcl": QclBench}
 
@@ -35,43 +34,3 @@ def offline(stack):
         return rig
 
     return start
-
-
-@pytest.fixture
-def wired(stack):
-    """Gives (bench, connected rig) through the real drivers, with tissue under the probe.
-
-    The rig connects on a fast clock. `mute_s` is how long it waits for a silent device.
-    """
-
-    def start(name, speed=50, mute_s=10, **changes):
-        bench = stack.enter_context(BENCHES[name](clock=Clock(50), timeout_s=mute_s))
-        bench.place(Tissue())
-        rig = rig_type(name)(bench.settings.model_copy(update=changes), bench.clock)
-        stack.enter_context(closing(rig))
-        stack.callback(bench.clear_faults)
-        rig.connect()
-        bench.clock.set_speed(speed)
-        return bench, rig
-
-    return start
-
-
-@pytest.fixture
-def on_request(monkeypatch):
-    """Runs `action` just before an emulator obeys the `nth` request that holds `text`."""
-
-    def attach(emulator, text, action, nth=1):
-        answer, seen = emulator.answer, []
-
-        def tapped(request):
-            if text.encode() in request:
-                seen.append(request)
-                if len(seen) == nth:
-                    action()
-            return answer(request)
-
-        monkeypatch.setattr(emulator, "answer", tapped)
-        return seen
-
-    return attach

@@ -1,3 +1,4 @@
+import shutil
 from threading import Event
 
 import pytest
@@ -16,6 +17,14 @@ def test_every_procedure_and_a_site_run_through_the_driver(wired):
     spectrum = OfflineRig(bench, spectrometer=rig).measure(Tissue())
     assert spectrum.x[0] <= 900 and spectrum.x[-1] >= 4000
     assert not bench.opus.files, "files were left loaded in OPUS"
+
+
+def test_the_documented_film_checks_pass(follow, reference_data, tmp_path):
+    films = reference_data / "calibration" / "ftir-polystyrene"
+    shutil.copy(films / "film.spc", tmp_path)
+    shutil.copy(films / "atr.0", tmp_path / "pressed.0")
+    transmission, atr = follow("rig-ftir.md")
+    assert "1942.9" in transmission and "1942.9" not in atr
 
 
 def test_a_stopped_batch_is_thrown_away_and_not_read_as_the_next_site(wired, on_request):

@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pytest
 
 from margent.drivers import CHECKS, Clock, InstrumentError, check_conformance, rig_type
 from margent.protocol import FtirExposure, NoResultError, QclExposure, Reason
-from margent.simulators import BenchProbe, Fault, OfflineRig, Tissue, open_bench
+from margent.simulators import BenchProbe, Fault, OfflineRig, open_bench
 
 FEW_CM1 = (1080.0, 1240.0, 1550.0)
 
@@ -41,27 +42,33 @@ def measure(calibrated, rig):
     return calibrated.technique.spectrum(probe.taken, calibrated.references)
 
 
-def calibrate(bench):
+@cache
+def references(name):
+    with open_bench(name) as bench:
+        offline = OfflineRig(bench)
+        offline.run("calibration")
+        offline.run("background")
+    return offline.references
+
+
+def calibrate(name, bench):
     calibrated = OfflineRig(bench)
-    calibrated.run("calibration")
-    calibrated.run("background")
-    bench.place(Tissue())
+    calibrated.references.update(references(name))
     return calibrated
 
 
 @pytest.mark.parametrize(("name", "device", "fault"), list(every_fault()))
-def test_a_fault_is_named_ends_dark_and_clears_without_a_restart(wired, name, device, fault):
-    silent = NAMED[fault][0] in (Reason.DEVICE_TIMEOUT, Reason.SHORT_FRAME)
-    waits = silent or fault in (Fault.UNPLUG, Fault.REFERENCE_LOST)
-    bench, rig = wired(name, speed=200, mute_s=0.6 if waits else 10)
-    calibrated = calibrate(bench)
-    bench.inject(device, fault)
-    with pytest.raises(NoResultError, match=re.escape(NAMED[fault][1])) as raised:
-        measure(calibrated, rig)
-    assert raised.value.reason is NAMED[fault][0]
-    assert not bench.is_emitting
+def test_a_fault_is_named_ends_dark_and_clears_without_a_restart(
+    wired, failing, name, device, fault
+):
+    bench, rig = wired(name, speed=200)
+    calibrated = calibrate(name, bench)
+    with failing(bench, rig, device, fault):
+        with pytest.raises(NoResultError, match=re.escape(NAMED[fault][1])) as raised:
+            measure(calibrated, rig)
+        assert raised.value.reason is NAMED[fault][0]
+        assert not bench.is_emitting
 
-    bench.clear_faults()
     rig.connect()
     assert not bench.source_on
     assert all(check.ok for check in rig.check().checks)
@@ -91,7 +98,7 @@ def test_a_fault_in_the_middle_of_a_scan_ends_dark(wired, on_request, device, fa
 
 @pytest.mark.parametrize(("name", "device"), [("ftir", "opus"), ("qcl", "lock-in")])
 def test_check_names_the_device_that_is_missing_and_emits_nothing(stack, name, device):
-    bench = stack.enter_context(open_bench(name, clock=Clock(50)))
+    bench = stack.enter_context(open_bench(name, clock=Clock(50), timeout_s=0.5))
     bench.inject(device, Fault.UNPLUG)
     rig = rig_type(name)(bench.settings, bench.clock)
     stack.callback(rig.close)
@@ -126,7 +133,7 @@ def test_the_rig_conforms(stack, name, check):
 @pytest.mark.parametrize("name", EXPOSURES)
 def test_the_wire_and_the_in_process_rig_are_one_instrument(wired, name):
     bench, rig = wired(name, speed=200)
-    calibrated = calibrate(bench)
+    calibrated = calibrate(name, bench)
     direct, through = measure(calibrated, calibrated.spectrometer), measure(calibrated, rig)
     assert rig.describe().id == calibrated.spectrometer.describe().id
     np.testing.assert_array_equal(through.x, direct.x)
