@@ -99,18 +99,15 @@ def timing():
         rig.prepare()
         driver = RamanRig(bench.settings, bench.clock)
         driver.connect()
-        exposing, judging = [], []
+        exposing = []
         for site in cohort(5, 2):
             bench.place(site)
             probe, start = BenchProbe(driver), time.perf_counter()
             rig.technique.collect(probe, "margin", None, rig.references)
-            exposed = time.perf_counter()
+            exposing.append(time.perf_counter() - start)
             rig.technique.spectrum(probe.taken, rig.references)
-            exposing.append(exposed - start)
-            judging.append(time.perf_counter() - exposed)
         driver.close()
-    print(f"\nThrough the drivers, 10 sites: exposure {max(exposing):.2f} s at most, ", end="")
-    print(f"gates and calibration {1000 * np.median(judging):.1f} ms (median)")
+    print(f"\nThrough the drivers, 10 sites: exposure {max(exposing):.2f} s at most")
 
 
 if __name__ == "__main__":

@@ -28,14 +28,14 @@ class RamanScene:
         self.nonlinearity_coefficients = self.ccd.nonlinearity
         self._clock, self._laser, self._shutter = clock, laser, shutter
 
-    def run_start_s(self, asked_s: float, previous_request_s: float) -> float:
+    def run_start_s(self, asked_s: float, set_up_s: float) -> float:
         """When a detector told to start at `asked_s` does so; in real time, just then.
 
         At speed 200, one millisecond between opening the shutter and starting the detector would
         count as 0.2 s. So on a fast clock that gap shrinks by the speed instead of growing by it.
         """
         fired_s = self._shutter.fired_s
-        if fired_s < previous_request_s:
+        if fired_s < set_up_s:
             return asked_s
         gap_s = (asked_s - fired_s) / self._clock.speed**2
         return min(asked_s, math.nextafter(fired_s + max(gap_s, TRAVEL_S), math.inf))

@@ -187,7 +187,7 @@ def _seed(seen: _Sightings, pairs: Indices, table: Table, fwhm_u: float) -> _Gue
     # In units of the half span, the covariance depends only on the pair of peaks.
     prior = np.diag(np.concatenate([[1e-4, 1e-4], BENDS**-2]))
     design = basis[pairs] / np.hypot(error_u[pairs], 0.08 * fwhm_u)[..., None]
-    covariance = np.linalg.inv(design.transpose(0, 2, 1) @ design + prior)
+    covariance = np.linalg.inv(design.transpose(0, 2, 1) @ design + prior).astype(np.float64)
     coefficients = np.zeros((len(seed), TERMS))
     coefficients[:, 0] = nm[:, 0] - half_span * basis[pairs[seed, 0], 1]
     coefficients[:, 1] = half_span

@@ -44,7 +44,7 @@ class Table:
         """The lines that no stronger neighbour hides. `fwhm` is one value, or one per line."""
         distance = np.abs(self.position - self.position[:, None]) / np.reshape(fwhm, (-1, 1))
         cover = self.strength * _bell(np.maximum(distance - 0.8, 0), 16)
-        return ~(cover > self.strength[:, None]).any(axis=1)
+        return cover.max(axis=1) <= self.strength
 
 
 def _bell(distance: Floats, base: float) -> Floats:

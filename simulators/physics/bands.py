@@ -1,7 +1,6 @@
 """Spectra built from tables of bands, and how they vary between patients and sites."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -10,17 +9,13 @@ from numpy.typing import NDArray
 from ..samples import Tissue
 
 
-class Band(NamedTuple):
-    centre_cm1: float
-    width_cm1: float
-    """Full width at half height."""
-    height: float
-
-
 def profile(
     x_cm1: NDArray[np.float64], bands: Iterable[tuple[float, float, float]], lorentzian: float = 0.5
 ) -> NDArray[np.float64]:
-    """The sum of pseudo-Voigt bands; `lorentzian` is the share of each that has long wings."""
+    """The sum of pseudo-Voigt bands, each a centre, a full width at half height and a height.
+
+    `lorentzian` is the share of each that has long wings.
+    """
     centres, widths, heights = np.array(list(bands), dtype=float).reshape(-1, 3).T
     squared = ((x_cm1 - centres[:, None]) * (2 / widths[:, None])) ** 2
     gaussians = np.exp2(-np.minimum(squared, 100))  # an underflow costs many times as much
