@@ -86,10 +86,16 @@ def arm(living: bool, data_dir: Path | None, as_json: bool) -> None:
 @json_option
 def stop(data_dir: Path | None, as_json: bool) -> None:
     """Switch the light off and disarm."""
-    from ..protocol import Client
+    from ..protocol import Client, DaemonUnavailableError
 
-    with Client(data_dir) as client:
-        client.stop()
+    try:
+        with Client(data_dir) as client:
+            client.stop()
+    except DaemonUnavailableError as error:
+        raise click.ClickException(
+            f"{error} Nothing was switched off. If a daemon was killed, its laser may be lit "
+            "behind the shutter: turn its key, or run `margent doctor --config RIG.toml`."
+        ) from None
     if as_json:
         print_json({"light": "off", "armed": False})
     else:
