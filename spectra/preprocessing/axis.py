@@ -39,8 +39,6 @@ class Interpolation:
     """Straight lines between neighbours. It never extrapolates, pads or spans a wide gap."""
 
     def __init__(self, source: Array, target: Array, widest_gap_cm1: float = np.inf) -> None:
-        from . import kernels
-
         if target[0] < source[0] - SAME_CM1 or target[-1] > source[-1] + SAME_CM1:
             raise InputError(
                 f"The spectra span {source[0]:g} to {source[-1]:g} cm-1, which does not cover "
@@ -50,7 +48,6 @@ class Interpolation:
         self._left = np.floor(position).astype(np.uint32)
         self._right = np.ceil(position).astype(np.uint32)
         self._weight = position - self._left
-        self._interpolate = kernels.interpolate
         below, above = target - source[self._left], source[self._right] - target
         missing = (below + above > widest_gap_cm1) & (np.minimum(below, above) > SAME_CM1)
         if missing.any():
@@ -61,4 +58,6 @@ class Interpolation:
             )
 
     def __call__(self, block: Array) -> Array:
-        return self._interpolate(block, self._left, self._right, self._weight)
+        from . import kernels
+
+        return kernels.interpolate(block, self._left, self._right, self._weight)

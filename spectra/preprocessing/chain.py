@@ -65,6 +65,10 @@ class Chain:
         self.x = axis
         """The wavenumber of each prepared feature."""
 
+    def __reduce__(self) -> tuple:
+        """Bound again on arrival, or its kernels would travel as source and be compiled again."""
+        return Chain, (self.steps, self.input_x)
+
     def __call__(self, y: ArrayLike) -> NDArray[np.floating]:
         """Prepared spectra. The arithmetic is in float64, but float32 is returned as float32."""
         rows = self._rows(y)

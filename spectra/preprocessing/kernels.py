@@ -148,7 +148,7 @@ def modpoly(block: Array, t: Array, inverse: Array, tolerance: float, rounds: in
 
 
 @kernel
-def _lower_hull(x: Array, y: Array, points: NDArray, count: int) -> int:
+def _lower_hull(x: Array, y: Array, points: NDArray, count: int | np.intp) -> int:
     """Andrew's monotone chain over the first `count` indices of `points`, in place."""
     top = 0
     for k in range(count):

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pybaselines
 import pytest
@@ -169,6 +171,12 @@ def test_a_batch_equals_its_rows_and_the_input_is_kept(step):
     assert batch.shape == (150, chain.x.size)
     np.testing.assert_array_equal(batch[-1:], chain(y[-1]))
     assert chain(y[:0]).shape == (0, chain.x.size)
+
+
+def test_a_chain_travels_as_its_steps_and_axis():
+    chain = Chain([Despike(), Snv()], X)
+    assert chain.__reduce__() == (Chain, (chain.steps, X))
+    np.testing.assert_array_equal(copy.deepcopy(chain)(spectra()), chain(spectra()))
 
 
 def test_steps_survive_json_and_bad_settings_are_refused():
