@@ -16,5 +16,6 @@ def explain(error: ValidationError, *, within: str = "") -> str:
     for problem in error.errors(include_url=False):
         key = ".".join(str(part) for part in (within, *problem["loc"]) if part != "")
         cause = wording.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        cause = cause.removesuffix(".")
         clauses.append(f"{key}: {cause}" if key else cause)
     return "; ".join(clauses)

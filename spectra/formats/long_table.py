@@ -1,7 +1,7 @@
 """One point a line with text beside it: a note, or the sample that the point belongs to."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 import numpy as np
 
@@ -20,8 +20,8 @@ def long_header(head: list[Row]) -> tuple[int, list[int]] | None:
         titles = row.cells[: trimmed_width(row.cells)]
         if sum(map(is_number, titles[:8])) > 1:
             return None
-        below = [other.cells for other in head[at + 1 : at + 50]]
-        if not 2 < len(titles) <= min(map(len, below)) or any(map(is_number, titles)):
+        below = [other.cells for other in head[at + 1 : at + 50] if not _is_note(other)]
+        if not 2 < len(titles) <= min(map(len, below), default=0) or any(map(is_number, titles)):
             continue
         has_numbers = [any(is_number(cells[at]) for cells in below) for at in range(len(titles))]
         units = axis_units(["", *titles])[1:]
@@ -33,11 +33,17 @@ def long_header(head: list[Row]) -> tuple[int, list[int]] | None:
             if has_numbers[place] and not (place < axis and role_of(title))
         ]
         is_axis = units[axis] != "unknown" or column_name(titles[0]) == "x"
-        if is_axis and is_number(below[0][axis]) and len(numeric) > 1:
+        # Under named columns a spoilt first x must not let the table pass for another kind.
+        opens = is_number(below[0][axis]) or (has_numbers[axis] and any(map(role_of, titles)))
+        if is_axis and opens and len(numeric) > 1:
             others = set(range(len(titles))) - set(numeric)
             has_text = any(not is_missing(cells[place]) for cells in below for place in others)
             return (at, numeric) if has_text else None
     return None
+
+
+def _is_note(row: Row) -> bool:
+    return row.is_comment and len(row.cells) < 3
 
 
 def read_long(
@@ -70,19 +76,20 @@ def read_long(
                 note_owners(cells, width, block.last_line)
             return taken
 
-        for row in body(take_numbers):
+        for row in filterfalse(_is_note, body(take_numbers)):
             yield numbers_of(row)
             note_owners(row.cells, len(row.cells), row.line)
 
-    stored, _ = read_columns(
-        [numbers_of(header)], list(map(numbers_of, head)), numbers_only, options
-    )
+    head = [numbers_of(row) for row in head if not _is_note(row)]
+    stored, _ = read_columns([numbers_of(header)], head, numbers_only, options)
     if len(owners) != stored.y.size and roles:
         raise InputError("It needs one column of values, with a number on every line. Correct it.")
     if len(points) > 1 and stored.x is not None:
         x = stored.x
-        order = np.split(np.lexsort((x, owners)), np.bincount(owners).cumsum()[:-1])
+        order = np.split(np.lexsort((x, np.array(owners))), np.bincount(owners).cumsum()[:-1])
         for key, own in zip(points, order, strict=True):
+            if np.isnan(x[own]).any():
+                raise InputError(f"A line of {' '.join(key)!r} has no x value. Fill it in.")
             if not np.array_equal(x[own], x[order[0]]):
                 raise InputError(
                     f"The x values of {' '.join(key)!r} differ from the first spectrum's. If the "

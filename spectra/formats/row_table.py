@@ -73,12 +73,13 @@ class _Table:
         """The titles by which the header is known, should it come again."""
 
     def take(self, block: Block) -> bool:
-        texts, separator = block.texts, block.separator
+        texts, separator, after = block.texts, block.separator, []
         if len(self._header.cells) > len(self._numeric) + len(self._named):
             texts = [text.removesuffix(separator) for text in texts]
         try:
             *before, texts = zip(*[t.split(separator, self._lead) for t in texts], strict=True)
-            texts, *after = zip(*[t.rsplit(separator, self._trail) for t in texts], strict=True)
+            if self._trail:
+                texts, *after = zip(*[t.rsplit(separator, self._trail) for t in texts], strict=True)
         except ValueError:
             return False
         if len(before + after) != len(self._named):

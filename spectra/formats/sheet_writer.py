@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def safe_cell(value: object) -> str:
 
 def sheet_lines(rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Each row as a line of CSV."""
-    echo = SimpleNamespace(write=str)  # `writerow` returns what `write` does
+    echo: Any = SimpleNamespace(write=str)  # `writerow` returns what `write` does
     plain = csv.writer(echo, lineterminator="\n")
     quoted = csv.writer(echo, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in rows:

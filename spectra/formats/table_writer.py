@@ -39,7 +39,7 @@ def write_table(spectra: Spectra, path: str | Path, *, progress: Progress = no_p
 
 def _numbers(block: NDArray[np.float64]) -> Iterator[bytes]:
     """Each row in the shortest digits that read back exactly."""
-    for row, finite in zip(block, np.isfinite(block).all(axis=1).tolist(), strict=True):
+    for row, finite in zip(block, np.all(np.isfinite(block), axis=1), strict=True):
         text = orjson.dumps(row, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
         if finite:
             yield text

@@ -40,7 +40,7 @@ CLEAN = ([400.5, 1402], [[1234.5, -2], [0.25, 4]], ("007", "b"), ("P1", "P2"), (
         "1402,400.5,label,patient,id\n-2,1234.5,tumour,P1,007\n4,0.25,normal,P2,b",
         "sample_id,007,b\npatient,P1,P2\nlabel,tumour,normal\n400.5,1234.5,.25\n1402,-2,4",
         "sample_id,patient,label,wavenumber,value\n007,P1,tumour,400.5,1234.5\n"
-        "b,P2,normal,1402,4\n007,P1,tumour,1402,-2\nb,P2,normal,400.5,0.25",
+        "b,P2,normal,1402,4\n# second day\n007,P1,tumour,1402,-2\nb,P2,normal,400.5,0.25",
     ],
 )
 def test_a_table_reads_alike_however_it_was_saved(make, text):
@@ -101,6 +101,7 @@ def test_two_columns_read_alike_however_they_were_saved(make, text):
         (TABLE.encode("utf-16"), "UTF-8"),
         (TABLE.splitlines()[0], "no spectra"),
         ("sample_id,label,f1,f2,f3\na,t,1,2,3\nb,n,2,3,4\n", "no spectra"),
+        ("id,shift,value\na,,1.5\na,1402,2.5\nb,400,3.5\nb,1402,4\n", "'a' has no x value"),
         ("400,1\n402,2\nwhoops\n404,3\n", "Line 3 interrupts"),
         ("ca. 400,1\n402,2\n404,3\n", "Line 1 is not all numbers"),
         ("x,y\n400,5,1,5\n402,5,2,5\n", "decimal mark"),
