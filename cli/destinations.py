@@ -4,10 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import click
-
-OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
-
 
 def check_outputs(
     outputs: Mapping[str, Path | None], options: Mapping[str, Any], *inputs: Path
@@ -16,9 +12,12 @@ def check_outputs(
     from ..spectra import InputError, refuse_overwrite
 
     taken: dict[Path, str] = {}
+    table, reading = options["table"], options["reading"]
     for option, path in outputs.items():
         if path is None:
             continue
-        refuse_overwrite(path, options["table"], options["reading"].get("label_sheet"), *inputs)
+        refuse_overwrite(path, table, reading.get("label_sheet"), reading.get("axis"), *inputs)
+        if table and Path(table).is_dir() and path.suffix.lower() == ".csv":
+            refuse_overwrite(path, *Path(table).rglob(f"*{path.suffix}"))
         if (first := taken.setdefault(path.resolve(), option)) != option:
             raise InputError(f"{first} and {option} name the same file. Give each its own.")

@@ -57,8 +57,13 @@ def test_convert_never_overwrites_an_input(margent_here, make):
     assert sheet.read_text(encoding="utf-8") == text
 
 
-def test_a_missing_file_is_refused_by_name(margent, tmp_path):
-    assert "gone.spc" in margent.refusal("show", tmp_path / "gone.spc")
+def test_a_long_command_never_overwrites_a_table_in_the_folder_it_reads(margent_here, make):
+    table = make.file("set/a.csv", "sample_id,400,402\na,1,2\n")
+    assert "also an input" in margent_here.refusal("dewax", table.parent, "--out", table)
+
+
+def test_a_missing_file_is_refused_by_name(margent_here, tmp_path):
+    assert "gone.spc" in margent_here.refusal("show", tmp_path / "gone.spc")
 
 
 def test_the_film_check_and_an_equation_pass_on_what_the_reader_warns_of(margent_here, make):
