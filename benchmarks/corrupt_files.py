@@ -11,10 +11,16 @@ import time
 import traceback
 import warnings
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 # The formats whose decoders are ours.
 OWN = ("jcamp", "spc", "sp", "fsm", "spe", "text-*")
+
+
+@cache
+def filled_places(header):
+    return [at for at, byte in enumerate(header) if byte]
 
 
 def spoil(content, chance):
@@ -23,7 +29,7 @@ def spoil(content, chance):
     spoilt = bytearray(content)
     # Headers hold the counts and offsets, and many of their bytes are never zero.
     reach = chance.choice([64, 700, 4200, len(content)])
-    places = [at for at, byte in enumerate(content[:reach]) if byte] if reach < 5000 else []
+    places = filled_places(content[:reach]) if reach < 5000 else []
     for _ in range(chance.choice([1, 1, 2, 8])):
         at = (
             chance.choice(places) + chance.randrange(4)

@@ -1,9 +1,10 @@
-"""Reads and writes tables beside pandas, and at ten times the rows.
+"""Reads and writes tables beside pandas and polars, each on one thread and ending in an array.
 
 Each figure comes from a fresh process; memory is the growth of its peak (Linux only).
 python benchmarks/reading.py [ROWS]
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -13,61 +14,79 @@ import numpy as np
 
 from margent.spectra import Spectra, write_table
 
-POINTS = 1626
 TIMER = """
 import re, sys, time
-{setup}
 def peak():
     if sys.platform != "linux":
         return float("nan")
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+{setup}
 before, start = peak(), time.process_time()
 {work}
 print(time.process_time() - start, peak() - before)
 """
-OURS = "from margent.spectra import read, write_table"
+# For each side: its import, and how it reads and writes.
+SIDES = {
+    "margent": (
+        "from margent.spectra import read, write_table",
+        "table = read(path)",
+        "write_table(table, out)",
+    ),
+    "pandas": (
+        "import pandas",
+        "table = pandas.read_csv(path, sep=separator, decimal=mark); table.iloc[:, 3:].to_numpy()",
+        "table.to_csv(out)",
+    ),
+    "polars": (
+        "import numpy, polars",
+        "table = polars.read_csv(path, separator=separator, decimal_comma=mark == ','); "
+        "table[:, 3:].to_numpy()",
+        "table.write_csv(out)",
+    ),
+}
+ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
-def measure(setup, work, path, repeats=3):
-    script = TIMER.format(setup=f"path = {str(path)!r}\n{setup}", work=work)
-    runs = (subprocess.check_output([sys.executable, "-c", script]) for _ in range(repeats))
-    return min(tuple(map(float, output.split())) for output in runs)
+def measure(setup, work):
+    argv = [sys.executable, "-c", TIMER.format(setup=setup, work=work)]
+    return tuple(map(float, subprocess.check_output(argv, env=os.environ | ONE_THREAD).split()))
 
 
-def make_table(path, rows, copies=1, decimals=6):
-    y = np.random.default_rng(0).random((rows, POINTS)).round(decimals)
+def compare(name, path, timed="read", marks=",.", rounds=3):
+    given = f"path, out = {str(path)!r}, {f'{path}.out'!r}; separator, mark = {marks!r}"
+    scripts = [
+        {
+            "read": (f"{given}\n{load}", read),
+            "import and read": (given, f"{load}\n{read}"),
+            "write": (f"{given}\n{load}\n{read}", write),
+        }[timed]
+        for load, read, write in SIDES.values()
+    ]
+    turns = [[measure(*script) for script in scripts] for _ in range(rounds)]
+    ours, *peers = map(min, zip(*turns, strict=True))
+    figures = "".join(f"{seconds:10.2f}{megabytes:6.0f}" for seconds, megabytes in (ours, *peers))
+    print(f"{f'{timed} {name}':44}{figures}{min(peers)[0] / ours[0]:7.1f}x", flush=True)
+
+
+def make_table(path, rows, points=1626, decimals=6):
+    y = np.random.default_rng(0).random((rows, points)).round(decimals)
     patients = [f"P{row // 20}" for row in range(rows)]
-    x = 750 + 2.0 * np.arange(POINTS)
+    x = 750 + 2.0 * np.arange(points)
     write_table(Spectra(x, y, patients=patients, labels=["tumour"] * rows), path)
-    body = path.read_bytes().partition(b"\n")[2]
-    with path.open("ab") as file:
-        file.writelines([body] * (copies - 1))
+    return f"{rows:,} x {points:,}"
 
 
 def main(rows):
-    def report(name, ours, theirs=None):
-        peer = f"{theirs[0]:10.2f}{theirs[1]:8.0f}{theirs[0] / ours[0]:7.1f}x" if theirs else ""
-        print(f"{name:34}{ours[0]:8.2f}{ours[1]:8.0f}{peer}", flush=True)
-
-    print(f"{'':34}{'CPU s':>8}{'MB':>8}{'pandas s':>10}{'MB':>8}")
+    print(f"{'CPU s and MB':44}" + "".join(f"{side:>16}" for side in SIDES) + "   ratio")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
-
-        def compare(name, options=""):
-            theirs = measure("import pandas", f"pandas.read_csv(path{options})", path)
-            report(name, measure(OURS, "read(path)", path), theirs)
-
-        make_table(path, rows, decimals=17)
-        compare(f"read {rows:,} rows, 17 digits")
-        make_table(path, rows)
-        compare(f"read {rows:,} rows, 6 decimals")
-        ours = measure(f"{OURS}; s = read(path)", "write_table(s, path + '.out')", path, 1)
-        setup = "import pandas; f = pandas.read_csv(path)"
-        report(f"write {rows:,} rows", ours, measure(setup, "f.to_csv(path + '.out')", path, 1))
+        compare(make_table(path, 10), path, "import and read")
+        compare(make_table(path, rows, decimals=17) + ", 17 digits", path)
+        compare(size := make_table(path, rows), path)
+        compare(size, path, "write", rounds=1)
         path.write_bytes(path.read_bytes().translate(bytes.maketrans(b",.", b";,")))
-        compare("  read with ; and decimal commas", ", sep=';', decimal=','")
-        make_table(path, rows, copies=10)
-        report(f"read {10 * rows:,} rows, 6 decimals", measure(OURS, "read(path)", path, 1))
+        compare(f"{size}, decimal commas", path, marks=";,")
+        compare(make_table(path, 20 * rows, points=20), path)
 
 
 if __name__ == "__main__":

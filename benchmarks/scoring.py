@@ -1,8 +1,7 @@
 """`model.score` beside the fastest package at each step, joined by hand. One thread each.
 
-The two sides take turns in one process, and each reports the CPU time of its best round.
- The despikers differ by
-design, so the Raman chains agree exactly only on spectra that neither of them touches.
+The two sides take turns in one process, and each reports the CPU time of its best round. The
+despikers differ by design, so the Raman chains agree exactly only on spectra that neither touches.
 """
 
 import subprocess
