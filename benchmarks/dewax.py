@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.linalg import norm
 from scipy.special import voigt_profile
+from sklearn.linear_model import RidgeCV
 
 from margent.imaging import dewax
 from margent.imaging.paraffin.bands import TISSUE_REGIONS_CM1, inside
@@ -47,11 +48,11 @@ def cases(tissue, count, size):
         bands = [sum(h * shape((x - c) / width) for c, h in band) for band in LINES]
         height = np.ptp(y, axis=1, keepdims=True)
         height = height if seed % 2 else height.mean()  # wax may or may not follow brightness
-        yield y, size * height * amounts(rng, (len(y), 5)) @ bands
+        yield y, size * height * amounts(rng, (len(y), 5)), np.array(bands)
 
 
-def measure(x, y, wax, method):
-    start = time.process_time()
+def measure(x, y, amounts, bands, method):
+    wax, start = amounts @ bands, time.process_time()
     result = dewax(Spectra(x, y + wax), method)
     seconds = time.process_time() - start
     treated = np.setdiff1d(np.arange(len(y)), result.set_aside)
@@ -74,6 +75,25 @@ def default_by_amount(tissues):
         )
 
 
+def floor(tissues):
+    """What is left by the best linear reading of the amounts, told the shapes and clean spectra.
+
+    The rest of a spectrum predicts the tissue under each band, by leave-one-out ridge regression.
+    """
+    print("\n| Tissue | Floor for 700 spectra and wax of 0.5 |")
+    for name, tissue in tissues.items():
+        near, shares = inside(tissue.x, *WINDOWS_CM1), []
+        for y, amounts, bands in cases(tissue, 700, 0.5):
+            heights = y @ np.linalg.pinv(bands)
+            rest = y - heights @ bands
+            ridge = RidgeCV(np.geomspace(1e-7, 1, 15) * np.sum(rest**2), alpha_per_target=True)
+            errors = -ridge.fit(rest, heights).best_score_ * len(y)
+            shares.append(
+                errors @ np.sum(bands[:, near] ** 2, 1) / norm(amounts @ bands[:, near]) ** 2
+            )
+        print(f"| {name} | {np.median(shares) ** 0.5:.1%} |", flush=True)
+
+
 def methods_side_by_side(tissues):
     print("\n| Tissue | Method | Left | Rest changed | Tissue bands changed | CPU s |")
     for name, method in product(SETS, ("adaptive", "ica", "pls", "ic-pls")):
@@ -88,4 +108,5 @@ def methods_side_by_side(tissues):
 if __name__ == "__main__":
     sets = {name: read(DATA / f"tissue/raman-{name}/spectra.csv") for name in SETS}
     default_by_amount(sets)
+    floor(sets)
     methods_side_by_side(sets)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..classifier.intake import Intake
+from ..classifier.modality_check import check_modality
 from ..spectra import InputError, Progress, Spectra, read
 from ..spectra.preprocessing import Chain, map_blocks
 from ..spectra.preprocessing.axis import within
@@ -48,6 +49,7 @@ def open_sections(
     sections = []
     for file in dict.fromkeys(rectangle.file for rectangle in rectangles):
         spectra = read(file, **reading)
+        check_modality(spectra, modality)
         grid, owner = Grid.of(spectra, width), np.full(len(spectra), -1)
         for index, rectangle in enumerate(rectangles):
             if rectangle.file != file:

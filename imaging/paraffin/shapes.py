@@ -85,5 +85,6 @@ class Shapes:
             return np.vstack([whiten @ (curves[:, 1:] - curves[:, :1]) / _NUDGE, np.diag(1 / room)])
 
         inner = np.clip(start, low + 1e-3, high - 1e-3)
-        best = least_squares(misfit, inner, slopes, (low, high), x_scale=high - low, ftol=1e-4).x
+        options = {"jac": slopes, "bounds": (low, high), "x_scale": high - low, "ftol": 1e-4}
+        best = least_squares(misfit, inner, **options).x
         return curve(best, self.x)[:, 0], best[[0, count, -2, -1]], float(target @ target) + 1e-30

@@ -40,7 +40,7 @@ class Process:
         usual = np.flatnonzero(~inside(x[clear], _PHENYLALANINE_CM1))
         used = usual[np.argsort(np.abs(x[clear][usual] - 1200), kind="stable")[:_MAX_FIT_POINTS]]
         weights = _fit_weights(_kernels(x[clear][used]), seen[:, used], least)
-        own = own_share * np.array([size * line(x, *band, 0.2) for *band, size in _OWN_BANDS])
+        own = own_share * np.array([size * line(x, at, wide, 0.2) for at, wide, size in _OWN_BANDS])
         return cls(np.tensordot(weights, kernels, 1) + weights[2:5].sum() * own.T @ own)
 
     @cached_property
@@ -125,7 +125,8 @@ def _fit_weights(kernels: NDArray, y: NDArray, least: float) -> NDArray:
     root = np.linalg.qr(y, "r") / np.sqrt(len(y))
     weights = size * np.geomspace(1e-3, 1, len(kernels))
     for _ in range(15):
-        half = lapack.dtrtri(np.linalg.cholesky(np.tensordot(weights, kernels, 1)), lower=True)[0]
+        factor = np.linalg.cholesky(np.tensordot(weights, kernels, 1))
+        half = lapack.dtrtri(factor, lower=True)[0]  # pyright: ignore[reportAttributeAccessIssue]
         inverse = half.T @ half  # three times as quick as a general inverse
         weighted = root @ inverse
         seen = np.tensordot(kernels, weighted.T @ weighted)

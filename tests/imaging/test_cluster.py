@@ -47,11 +47,8 @@ def worker(address):
 
 
 def test_two_workers_give_the_local_result_even_when_one_is_killed(
-    margent_here, cube, as_map, train, training, address, tmp_path, monkeypatch
+    margent_here, follow, cube, as_map, train, training, address, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(tiles, "_TILE_VALUES", 5000)
-    spectra = as_map(cube(7))
-    local = analyse_map(spectra, model=training.model)
     with worker(address) as first, worker(address) as second:
         with distributed.Client(address, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=120)
@@ -68,6 +65,14 @@ def test_two_workers_give_the_local_result_even_when_one_is_killed(
         study += "--tumour", "a", "--non-tumour", "b", "--out", tmp_path / "m"
         there, here = margent_here.json(*study, "--cluster", address), margent_here.json(*study)
         assert there["validation"] == here["validation"]
+
+        training.model.save(tmp_path / "liver.model")
+        fill = {"section.hdr": "t.csv", "tcp://127.0.0.1:8786": address}
+        assert "120 measured" in follow("imaging.md", skip="^(?!.*--cluster)", fill=fill)[0]
+
+        monkeypatch.setattr(tiles, "_TILE_VALUES", 8000)
+        spectra = as_map(cube(7))
+        local = analyse_map(spectra, model=training.model)
 
         def killing(process):
             return lambda stage, done, total: done == 5 and process.kill()

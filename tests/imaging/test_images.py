@@ -161,3 +161,9 @@ def test_vendors_maps_draw(margent_here, reference_data, tmp_path, name, size, m
     assert (summary["width"], summary["height"]) == (size, size)
     assert summary["pixels"]["missing"] == missing
     assert (tmp_path / "pc3.png").exists()
+
+
+def test_a_map_of_two_distinct_spectra_has_two_clusters(cube, as_map):
+    values = cube(4)[0, np.where(np.arange(24) % 3, 0, 29)].reshape(4, 6, -1)
+    found = analyse_map(as_map(values), clusters=5)
+    assert [row["pixels"] for row in found.cluster_rows()] == [16, 8]

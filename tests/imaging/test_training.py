@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from margent.classifier import load_model
-from margent.imaging import library, read_rectangles
+from margent.imaging import Rectangle, library, read_rectangles
 from margent.spectra import InputError
 
 
@@ -77,3 +77,14 @@ def test_a_bad_rectangle_is_named_by_its_line(train, sheet, change, cause):
 def test_a_mistyped_label_is_refused(train):
     with pytest.raises(InputError, match="Choose from: fat, normal, tumour"):
         train(positive=["tumour", "tumor"])
+
+
+def test_raman_maps_are_not_trained_as_infrared(train, reference_data):
+    file = reference_data / "tissue/raman-cartilage-map/spectra.csv"
+    boxes = [
+        Rectangle(file, case, label, (x, y), (x + 3, y + 3))
+        for case, y in (("a", 0), ("b", 10))
+        for label, x in (("tumour", 0), ("normal", 10))
+    ]
+    with pytest.raises(InputError, match="look like Raman"):
+        train(boxes, reading={})
