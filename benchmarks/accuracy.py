@@ -23,6 +23,10 @@ SHARES = {
 }
 
 
+def tissue(name):
+    return read(DATA / "tissue" / name / "spectra.csv")
+
+
 def row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
@@ -31,8 +35,7 @@ def main():
     row("Set", "Method", "AUC (95% interval)", *SHARES.values())
     row("---", "---", *["--:"] * (1 + len(SHARES)))
     for name, options in SETS.items():
-        spectra = read(DATA / "tissue" / name / "spectra.csv")
-        study = Study.of(spectra, non_tumour="normal", **options)
+        study = Study.of(tissue(name), non_tumour="normal", **options)
         title = name + (", **not new patients**" if study.assume_independent else "")
         for trial in compare(study).trials:
             figures = trial.validation.figures

@@ -1,18 +1,16 @@
 """Real spectra through the daemon: train on four fifths of the mice and replay the rest."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
+from accuracy import tissue
 from harness import MARGENT, Served, scratch_folder
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
-from margent.spectra import read, write_table
+from margent.spectra import write_table
 
-DATA = Path(os.environ.get("MARGENT_REFERENCE_DATA", "../shared/data"))
 TUMOUR = ("adenoma", "carcinoma")
 
 
@@ -22,7 +20,7 @@ def margent(*arguments):
 
 
 def main():
-    mice = read(DATA / "tissue" / "raman-mouse-colon" / "spectra.csv")
+    mice = tissue("raman-mouse-colon")
     mice = mice.take(np.isin(mice.labels, (*TUMOUR, "normal")))
     is_tumour = np.isin(mice.labels, TUMOUR)
     live, offline = np.empty((2, len(mice)))
@@ -33,17 +31,8 @@ def main():
             write_table(mice.take(kept), study)
             write_table(mice.take(held), sites)
             labels = ("--tumour", ",".join(TUMOUR), "--non-tumour", "normal")
-            margent(
-                "train",
-                study,
-                "--modality",
-                "raman",
-                *labels,
-                "--method",
-                "pca-lda",
-                "--out",
-                model,
-            )
+            method = ("--modality", "raman", "--method", "pca-lda")
+            margent("train", study, *method, *labels, "--out", model)
             with Served(folder / "data", "--replay", sites, "--model", model) as served:
                 made = margent("measure", "--count", len(held), "--data-dir", served.data_dir)
             live[held] = [each["score"] for each in made["measurements"]]

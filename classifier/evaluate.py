@@ -19,7 +19,6 @@ from .validation import Validation
 
 OWN = "own"
 """Stands for each method's own preparation."""
-_DRAWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +54,9 @@ class Comparison:
     def behind(self) -> dict[str, metrics.Figure]:
         """How far each AUC lies below the best, with both resampled on the same patients."""
         patient, is_tumour = self.study.patient, self.study.is_tumour
-        count, random = patient.max() + 1, np.random.default_rng(0)
-        weights = [np.ones(count, dtype=int)]
-        weights += list(random.multinomial(count, np.full(count, 1 / count), _DRAWS))
-        aucs = np.empty((len(weights), len(self.ranked)))
-        for drawn, weight in zip(aucs, weights, strict=True):
-            rows = np.repeat(np.arange(patient.size), weight[patient])
-            drawn[:] = [metrics.auc(v.scores[rows], is_tumour[rows]) for v in self.ranked.values()]
+        aucs = np.column_stack(
+            [metrics.resampled_auc(v.scores, is_tumour, patient) for v in self.ranked.values()]
+        )
         gaps = aucs[:, :1] - aucs
         lows, highs = np.nanquantile(gaps[1:], [0.025, 0.975], axis=0)
         return dict(zip(self.ranked, map(metrics.Figure, gaps[0], lows, highs), strict=True))

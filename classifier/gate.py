@@ -43,7 +43,7 @@ class Gate:
     def fit(
         cls, y: NDArray, rows: NDArray, patients: NDArray, chain: Chain, modality: Modality
     ) -> Self:
-        """`rows` is `y` prepared by `chain`. Limits are set on patients that the space has not seen."""
+        """`rows` is `y` prepared. Limits are set on patients that the space has not seen."""
         rng = np.random.default_rng(0)
         chosen = rng.permutation(len(y))[:_MAX_ROWS]
         y, rows = y[chosen].astype(np.float64), rows[chosen].astype(np.float64)

@@ -1,5 +1,6 @@
 """Accuracy figures, with intervals that come from resampling patients and not spectra."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,28 +20,40 @@ class Figure(NamedTuple):
     high: float
 
 
-def rates(tp: int, fn: int, tn: int, fp: int) -> dict[str, float]:
-    """The usual shares of a confusion table. Count an abstention in `fn` or `fp`."""
-    shares = {
-        "sensitivity": (tp, tp + fn),
-        "specificity": (tn, tn + fp),
-        "ppv": (tp, tp + fp),
-        "npv": (tn, tn + fn),
-        "accuracy": (tp + tn, tp + fn + tn + fp),
-    }
-    return {name: part / whole if whole else np.nan for name, (part, whole) in shares.items()}
-
-
 def auc(scores: ArrayLike, is_tumour: ArrayLike) -> float:
     """The area under the ROC curve. Ties count a half."""
-    level = np.unique(np.asarray(scores), return_inverse=True)[1]
-    return _weighted_auc(level, np.asarray(is_tumour, dtype=bool), np.ones(level.size))
+    level, tumour = (
+        np.unique(np.asarray(scores), return_inverse=True)[1],
+        np.asarray(is_tumour, bool),
+    )
+    return float(_area(np.bincount(level, tumour), np.bincount(level, ~tumour)))
 
 
-def _weighted_auc(level: NDArray, is_tumour: NDArray, weights: NDArray) -> float:
-    tumours, others = (np.bincount(level, weights * members) for members in (is_tumour, ~is_tumour))
-    pairs = tumours.sum() * others.sum()
-    return float(tumours @ (others.cumsum() - others / 2) / pairs) if pairs else np.nan
+def _area(tumours: NDArray, others: NDArray) -> NDArray:
+    """From the weight of each class at each score, rising along the last axis."""
+    beaten = others.cumsum(axis=-1) - others / 2
+    with np.errstate(invalid="ignore"):
+        return (tumours * beaten).sum(axis=-1) / (tumours.sum(axis=-1) * others.sum(axis=-1))
+
+
+def resamplings(patients: int) -> Iterator[NDArray]:
+    """Batches of (draws, patients): how often each is drawn. The first row takes each once."""
+    rng, batch = np.random.default_rng(0), 50 if patients <= 2000 else 5
+    yield np.ones((1, patients))
+    for _ in range(_DRAWS // batch):
+        drawn = rng.integers(patients, size=(batch, patients))
+        yield np.array([np.bincount(row, minlength=patients) for row in drawn], dtype=np.float64)
+
+
+def resampled_auc(scores: NDArray, is_tumour: NDArray, patient: NDArray) -> NDArray[np.float64]:
+    """For each of `resamplings`, so that two sets of scores meet the same patients."""
+    order = np.argsort(scores)
+    starts, tumour = np.unique(scores[order], return_index=True)[1], is_tumour[order]
+    areas = []
+    for draws in resamplings(patient.max() + 1):
+        weights = draws[:, patient[order]]
+        areas.append(_area(*(np.add.reduceat(weights * c, starts, 1) for c in (tumour, ~tumour))))
+    return np.concatenate(areas)
 
 
 def figures(
@@ -64,19 +77,11 @@ def figures(
     }
     parts = np.array([np.bincount(patient, hit & among) for hit, among in shares.values()])
     wholes = np.array([np.bincount(patient, among) for _, among in shares.values()])
-    level = np.unique(scores, return_inverse=True)[1]
-
-    def measure(weights: NDArray) -> list[float]:
-        with np.errstate(invalid="ignore"):
-            values = (parts @ weights) / (wholes @ weights)
-        return [_weighted_auc(level, is_tumour, weights[patient]), values[:2].mean(), *values]
-
-    count, rng = parts.shape[1], np.random.default_rng(0)
-    draws = [np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(_DRAWS)]
+    with np.errstate(invalid="ignore"):
+        values = np.hstack([(parts @ w.T) / (wholes @ w.T) for w in resamplings(parts.shape[1])])
     patients = np.count_nonzero(wholes, axis=1).tolist()
     columns = zip(
-        measure(np.ones(count)),
-        np.transpose([measure(weights) for weights in draws]),
+        [resampled_auc(scores, is_tumour, patient), values[:2].mean(axis=0), *values],
         [min(patients[:2])] * 2 + patients,
         [0.5] * 2 + [0.0] * len(shares),
         strict=True,
@@ -85,7 +90,8 @@ def figures(
     return {name: _figure(*column) for name, column in zip(names, columns, strict=True)}
 
 
-def _figure(value: float, drawn: NDArray, patients: int, worst: float) -> Figure:
+def _figure(values: NDArray, patients: int, worst: float) -> Figure:
+    value, drawn = values[0], values[1:]
     if np.isnan(value):
         return Figure(np.nan, np.nan, np.nan)
     low, high = np.nanquantile(drawn, [_TAIL, 1 - _TAIL])

@@ -50,7 +50,8 @@ def _shows_raman_bands(spectra: Spectra) -> bool:
     before, amide_ii, after = np.interp((1495, 1545, 1595), _GRID_CM1, rows.mean(axis=0))
     return bool(
         height > 8 * sharpness[:, line].std() / np.sqrt(len(rows))  # not noise
-        and height > max(0.25 * np.abs(mean).max(), 4 * np.median(np.abs(mean)))
+        and height > max(0.25 * np.abs(mean).max(), 3 * np.median(np.abs(mean)))
+        and -mean.min() < 0.8 * mean.max()  # bands stand up, whereas a derivative swings both ways
         and height > 0.6 * (rows - far)[:, line].mean()  # narrower than any infrared tissue band
         and amide_ii - max(before, after) < height
     )

@@ -134,7 +134,12 @@ def _thresholds(
     is_tumour = fits.study.is_tumour
     # A gain check holds the ceiling under a shift by itself.
     band = Band.from_held_out(scores, is_tumour, *ceilings, spoilt_tumours=() if sized else shifted)
-    return band, Band.from_held_out(gain_free, is_tumour, *ceilings, spoilt_tumours=shifted).low
+    # Taking brightness away moves every score, so that 0 no longer parts the classes.
+    zero = (np.nanmean(gain_free[is_tumour]) + np.nanmean(gain_free[~is_tumour])) / 2
+    gain_free_band = Band.from_held_out(
+        gain_free - zero, is_tumour, *ceilings, spoilt_tumours=shifted - zero
+    )
+    return band, float(zero + gain_free_band.low)
 
 
 def _inner_folds(study: Study, held: NDArray) -> list[NDArray]:

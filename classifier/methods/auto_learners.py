@@ -116,8 +116,7 @@ def _ridge(
     for column, penalty in enumerate(PENALTIES if target.size else ()):
         system = gram.copy()
         system.flat[:: target.size + 1] += penalty
-        factor = cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
-        beta[:, column] = cho_solve(factor, target, check_finite=False)
+        beta[:, column] = lapack.dposv(system.T, target, lower=True, overwrite_a=True)[1]  # pyright: ignore[reportAttributeAccessIssue]
     return beta, -centre @ beta
 
 

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -44,8 +46,14 @@ def fit():
 
 
 @pytest.fixture(scope="session")
-def model():
-    return _fit(_cohort(corrections=("dark", "response")))
+def trained():
+    """The model of a method, trained once."""
+    return cache(lambda method: _fit(_cohort(corrections=("dark", "response")), method))
+
+
+@pytest.fixture(scope="session")
+def model(trained):
+    return trained("pca-lda")
 
 
 @pytest.fixture(scope="session")

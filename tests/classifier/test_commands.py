@@ -41,30 +41,34 @@ def test_train_then_score(margent, cohort, table, tmp_path):
     assert "s2,no-result,,not-finite" in sheet.read_text(encoding="utf-8")
 
 
-def test_without_patient_ids_it_refuses_or_says_so_everywhere(margent, cohort, table, tmp_path):
+def test_without_patient_ids_it_refuses_or_says_so_everywhere(
+    margent_here, cohort, table, tmp_path
+):
     sites, out, report = (
         table(replace(cohort(), patients=None)),
         tmp_path / "m",
         tmp_path / "r.html",
     )
     command = ("train", sites, *CLASSES, "--method", "pca-lda", "--out", out)
-    assert "--assume-independent" in margent.refusal(*command)
+    assert "--assume-independent" in margent_here.refusal(*command)
     assert not out.exists()
-    trained = margent.run(*command, "--assume-independent", "--report", report)
+    trained = margent_here.run(*command, "--assume-independent", "--report", report)
     for text in (
         trained.stdout,
         report.read_text("utf-8"),
-        margent.run("score", out, sites).stderr,
+        margent_here.run("score", out, sites).stderr,
     ):
         assert "not new-patient figures" in text
     assert load_model(out).card.assume_independent
 
 
-def test_wrong_files_are_refused_and_the_input_is_kept(margent, model, cohort, table, tmp_path):
+def test_wrong_files_are_refused_and_the_input_is_kept(
+    margent_here, model, cohort, table, tmp_path
+):
     sites = table(replace(cohort(), x=cohort().x + 10))
     before = sites.read_bytes()
     model.save(tmp_path / "m.model")
-    assert "does not cover" in margent.refusal("score", tmp_path / "m.model", sites)
-    assert "not a margent model" in margent.refusal("score", sites, sites)
-    assert "also an input" in margent.refusal("train", sites, *CLASSES, "--out", sites)
+    assert "does not cover" in margent_here.refusal("score", tmp_path / "m.model", sites)
+    assert "not a margent model" in margent_here.refusal("score", sites, sites)
+    assert "also an input" in margent_here.refusal("train", sites, *CLASSES, "--out", sites)
     assert sites.read_bytes() == before

@@ -30,6 +30,17 @@ def test_separated_classes_lose_no_tumour_wherever_their_zero_lies(offset):
     assert others.max() < band.high
 
 
+def test_the_ceiling_holds_under_each_fault_but_for_what_another_check_catches():
+    values, truth = np.r_[np.linspace(-1, 3, 99), 0, -3], np.arange(101) < 99
+    lowered, caught = values[:99] - 1, np.where(values[:99] < 0, np.inf, values[:99] - 1)
+    plain = Band.from_held_out(values, truth)
+    lows = [
+        Band.from_held_out(values, truth, spoilt_tumours=[each, each * np.nan]).low
+        for each in (lowered, caught, lowered + 2)
+    ]
+    assert lows == pytest.approx([plain.low - 1, np.sort(caught)[4], plain.low], abs=0.03)
+
+
 def test_only_a_finite_usual_ungated_score_below_the_band_is_non_tumour():
     found = Assessment.decide(
         np.array([-2, -1, 2, -2, 2, np.nan, -np.inf, -2]),

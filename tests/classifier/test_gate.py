@@ -66,15 +66,3 @@ def test_a_little_junk_in_training_does_not_open_the_gate(cohort, fit):
     spectra.y[[5, 50, 100]] = np.random.default_rng(0).normal(size=(3, spectra.x.size))
     junk = Spectra(spectra.x, cohort().y[:, ::-1])
     assert {verdict.outcome for verdict in fit(spectra).assess(junk)} == {"no-result"}
-
-
-@pytest.mark.parametrize("way", [1, -1])
-def test_a_shifted_axis_does_not_clear_tumour(tissue, fit, way):
-    mice = tissue("raman-mouse-colon")
-    new = np.unique(mice.patients, return_inverse=True)[1] % 2 == 1
-    model = fit(mice.take(np.flatnonzero(~new)), tumour="adenoma,carcinoma")
-    tumour = mice.y[new & np.isin(mice.labels, ("adenoma", "carcinoma"))]
-    for shift_cm1 in (2, 3, 4, 6):
-        y = [np.interp(mice.x + way * shift_cm1, mice.x, row) for row in tumour]
-        outcomes = [verdict.outcome for verdict in model.assess(Spectra(mice.x, y))]
-        assert outcomes.count("non-tumour") < 0.08 * len(tumour)

@@ -1,8 +1,6 @@
 import hashlib
 import io
 import json
-import subprocess
-import sys
 import zipfile
 from dataclasses import replace
 
@@ -54,15 +52,6 @@ def test_a_saved_model_gives_one_spectrum_the_score_it_gives_a_batch(cohort, fit
     assert loaded.card.simulated
     assert loaded.card.hash == hashlib.sha256((tmp_path / "m.model").read_bytes()).hexdigest()
     assert b"p0-1" not in trained.to_bytes()
-
-
-def test_loading_and_scoring_import_no_heavy_library(cohort, fit, tmp_path):
-    fit(cohort(), "auto").save(tmp_path / "m.model")
-    script = (
-        "import sys; from margent.classifier import load_model; load_model(sys.argv[1]); "
-        "sys.exit(bool({'sklearn', 'scipy.signal', 'pybaselines', 'joblib'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", script, tmp_path / "m.model"]).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -5,16 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from margent.spectra import Spectra
+from margent.classifier.modality_check import check_modality
+from margent.spectra import InputError, Spectra
+
+MICE = {"tumour": "adenoma,carcinoma"}
 
 
 @pytest.fixture(scope="module")
-def mouse(tissue, fit):
-    return lambda method: fit(tissue("raman-mouse-colon"), method, tumour="adenoma,carcinoma")
+def halves(tissue, fit):
+    """A model of half the mice, and the other half's spectra of tumour and of normal tissue."""
+    mice = tissue("raman-mouse-colon")
+    new = np.unique(mice.patients, return_inverse=True)[1] % 2 == 1
+    kinds = (np.isin(mice.labels, names) for names in (("adenoma", "carcinoma"), "normal"))
+    return fit(mice.take(~new), **MICE), *(mice.take(new & kind) for kind in kinds)
 
 
-def test_auto_on_held_out_mice_and_on_things_that_are_not_tissue(mouse, tissue):
-    model = mouse("auto")
+def test_auto_on_held_out_mice_and_on_things_that_are_not_tissue(fit, tissue):
+    model = fit(tissue("raman-mouse-colon"), "auto", **MICE)
     figures, counts = model.card.validation, model.validation.counts
     assert figures["auc"] >= 0.92
     assert figures["balanced_accuracy"] >= 0.86
@@ -30,8 +37,46 @@ def test_auto_on_held_out_mice_and_on_things_that_are_not_tissue(mouse, tissue):
     assert not model.assess_array(Spectra(model.x, junk)).outcomes.any()
 
 
-def test_pca_lda_on_held_out_mice(mouse):
-    assert mouse("pca-lda").card.validation["auc"] >= 0.85
+def test_pca_lda_on_held_out_mice(halves):
+    model, tumour, normal = halves
+    assert np.mean(model.score(tumour)[:, None] > model.score(normal)) >= 0.85
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_shifted_axis_does_not_clear_tumour(halves, way):
+    model, tumour, _ = halves
+    for shift_cm1 in (0.5, 1, 1.5, 2, 3, 4, 6):
+        y = [np.interp(tumour.x + way * shift_cm1, tumour.x, row) for row in tumour.y]
+        outcomes = [verdict.outcome for verdict in model.assess(Spectra(tumour.x, y))]
+        assert outcomes.count("non-tumour") <= 0.05 * len(tumour)
+
+
+@pytest.mark.parametrize("name", ["raman-mouse-colon", "raman-liver", "raman-cartilage-map"])
+def test_raman_tissue_is_not_taken_for_infrared_unless_the_user_insists(tissue, name):
+    spectra = tissue(name)
+    for rows in (slice(None), slice(None, None, 16)):
+        with pytest.raises(InputError, match="--modality raman"):
+            check_modality(spectra.take(rows), "ftir")
+    check_modality(replace(spectra, y_quantity="absorbance"), "ftir")
+
+
+@pytest.mark.parametrize("name", ["ftir-brain-atr", "ftir-liver-components", "reference-ir"])
+def test_infrared_spectra_are_never_taken_for_raman_however_they_were_treated(tissue, name):
+    spectra = tissue(name)
+    slope = np.gradient(spectra.y, axis=1)
+    bend, noise = np.gradient(slope, axis=1), np.random.default_rng(0).normal(size=slope.shape)
+    for y in (
+        spectra.y,
+        1000 * spectra.y,
+        slope,
+        -slope,
+        bend,
+        -bend,
+        noise,
+        spectra.y + noise / 20,
+    ):
+        for label in set(spectra.labels):
+            check_modality(Spectra(spectra.x, y[np.equal(spectra.labels, label)]), "ftir")
 
 
 def test_labels_dealt_at_random_to_patients_stay_at_chance(tissue, fit):

@@ -90,6 +90,14 @@ def test_folds_keep_patients_whole_and_share_out_each_class(rows, seed):
         assert max(counts) - min(counts) <= 1
 
 
+def test_a_raman_table_that_does_not_say_so_is_refused_as_infrared(cohort):
+    spectra = cohort()
+    study(spectra, modality="ftir")  # its band at 1004 cm-1 is as broad as an infrared one
+    spectra.y[:] += np.exp(-0.5 * ((spectra.x - 1003) / 4) ** 2)
+    with pytest.raises(InputError, match="look like Raman"):
+        study(spectra, modality="qcl", range_cm1=(1200, 1700))
+
+
 def test_a_label_may_hold_a_comma(cohort):
     spectra = changed(cohort(), "labels", 1, "Carcinoma, invasive")
     assert study(spectra, tumour=("tumour", "carcinoma, invasive")).is_tumour.sum() == 36

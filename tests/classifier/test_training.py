@@ -5,21 +5,14 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import check_estimator
 
-from margent.classifier import Auto, PcaLda, load_model
-from margent.classifier.gate import Gate
+from margent.classifier import PcaLda, load_model
+from margent.classifier.fold_fits import FoldFits
 from margent.spectra import InputError, Spectra
 
 
 def outcomes(model, spectra):
     return np.array([verdict.outcome for verdict in model.assess(spectra)])
-
-
-@pytest.mark.parametrize("estimator", [PcaLda(), Auto(folds=3)], ids=repr)
-def test_estimators_pass_the_checks_of_scikit_learn(estimator):
-    results = check_estimator(estimator, on_skip=None, on_fail=None)
-    assert [r["check_name"] for r in results if r["status"] == "failed"] == []
 
 
 def test_pca_lda_scores_as_scikit_learn_does(cohort):
@@ -32,8 +25,8 @@ def test_pca_lda_scores_as_scikit_learn_does(cohort):
 
 
 @pytest.mark.parametrize("method", ["auto", "pca-lda"])
-def test_a_model_that_separates_the_classes_misses_no_tumour(cohort, fit, method):
-    model = fit(cohort(), method)
+def test_a_model_that_separates_the_classes_misses_no_tumour(cohort, trained, method):
+    model = trained(method)
     called = outcomes(model, cohort(100, seed=1))
     assert model.validation.counts["tumour"]["non-tumour"] == 0
     assert "non-tumour" not in called[1::2]
@@ -51,8 +44,15 @@ def test_a_weak_model_mostly_says_uncertain_and_admits_it(cohort, fit):
 def test_changing_held_out_rows_leaves_a_folds_model_unchanged(
     cohort, fit, monkeypatch, method, folds
 ):
-    gates, fit_gate = [], Gate.fit
-    monkeypatch.setattr(Gate, "fit", lambda *given: gates.append(fit_gate(*given)) or gates[-1])
+    limits, held_out = [], FoldFits.held_out
+
+    def watched(fits, held):
+        tried = held_out(fits, held)
+        if (held == (fits.study.fold == 0)).all():
+            limits.append(tried.gate.limits)
+        return tried
+
+    monkeypatch.setattr(FoldFits, "held_out", watched)
     spectra = cohort(10, effect=0.2)
     before = fit(spectra, method, folds=folds).validation
     witness, *others = np.flatnonzero(before.study.fold == 0)
@@ -61,15 +61,14 @@ def test_changing_held_out_rows_leaves_a_folds_model_unchanged(
     assert after.scores[witness] == pytest.approx(before.scores[witness], abs=1e-9)
     assert vars(after.bands[0]) == pytest.approx(vars(before.bands[0]), abs=1e-9)
     assert after.bands[1] != before.bands[1]
-    first, second = np.reshape([gate.limits for gate in gates], (2, len(before.bands) + 1, -1))
-    assert (first == second).all(axis=1).sum() == 1  # only the gate of fold 0
+    np.testing.assert_array_equal(*limits)
 
 
-def test_results_depend_on_neither_the_cores_nor_the_names_of_labels(cohort, fit):
-    spectra = cohort()
+def test_results_depend_on_neither_the_cores_nor_the_names_of_labels(cohort, fit, model):
+    spectra = cohort(corrections=model.intake.corrections)
     renamed = replace(spectra, labels=[{"tumour": "cancer"}.get(n, n) for n in spectra.labels])
-    assert fit(spectra).card.hash == fit(spectra, jobs=2).card.hash
-    assert fit(renamed, tumour="cancer").assess(spectra) == fit(spectra).assess(spectra)
+    assert model.card.hash == fit(spectra, jobs=2).card.hash
+    assert fit(renamed, tumour="cancer").assess(spectra) == model.assess(spectra)
 
 
 def test_the_smallest_study_trains_and_says_how_little_it_shows(cohort, fit):
@@ -113,6 +112,40 @@ def test_auto_uses_brightness_only_where_lost_signal_cannot_clear_a_tumour(
     for gain in (1, 0.5, 0.1, 1e-3, 1e3):
         called = outcomes(model, Spectra(spectra.x, gain * spectra.y[1::2]))
         assert np.mean(called == "non-tumour") <= 0.05
+
+
+@pytest.mark.parametrize("options", [{"method": "auto"}, {"preparation": "baseline"}], ids=str)
+def test_no_gain_clears_more_tumour_where_brightness_counts(cohort, fit, options):
+    def dim_tumours(patients, seed):
+        spectra = cohort(patients, effect=0.08, seed=seed)
+        spectra.y[1::2] *= 0.5
+        spectra.y[:] *= np.random.default_rng(seed).lognormal(0, 0.1, (len(spectra), 1))
+        return spectra
+
+    model, new = load_model(fit(dim_tumours(20, 0), **options).to_bytes()), dim_tumours(100, 1)
+    unchecked = replace(model, gain_check=None)
+    assert np.mean(outcomes(unchecked, Spectra(new.x, 2 * new.y[1::2])) == "non-tumour") > 0.15
+    for gain in (1, 2, 3, 10):
+        assert np.mean(outcomes(model, Spectra(new.x, gain * new.y[1::2])) == "non-tumour") < 0.08
+    if model.method == "auto":  # which keeps a model of shape alone to clear spectra with
+        assert np.mean(outcomes(model, new)[::2] == "non-tumour") > 0.15
+
+
+@pytest.mark.parametrize("method", ["auto", "pca-lda"])
+def test_an_axis_too_little_off_for_the_gate_clears_no_more_tumour(cohort, fit, method):
+    """Here tumour differs only by a band that lies 2 cm-1 higher."""
+
+    def spectra(patients, seed):
+        made = cohort(patients, effect=0, seed=seed)
+        centres = np.random.default_rng(seed).normal(1550, 0.6, len(made))
+        centres[1::2] += 2
+        made.y[:] += 4 * np.exp(-0.5 * ((made.x - centres[:, None]) / 14) ** 2)
+        return made
+
+    model, new = fit(spectra(20, 0), method), spectra(100, 1)
+    for shift_cm1 in (-2, -1, -0.5, 0, 0.5, 1, 2):
+        y = [np.interp(new.x + shift_cm1, new.x, row) for row in new.y[1::2]]
+        assert np.mean(outcomes(model, Spectra(new.x, y)) == "non-tumour") < 0.08
 
 
 def test_a_narrow_band_on_a_coarse_axis_is_not_taken_for_a_spike(cohort, fit):

@@ -11,17 +11,17 @@ from margent.spectra import InputError, Spectra, read
 TYPED = "Wavenumber,Mean,SD,Beta,b\n1200,2,0.5,-1,0.25\n1000,1,2,3,\n"
 
 
-def test_export_apply_and_import_keep_the_scores(margent, models, table, tmp_path):
+def test_export_apply_and_import_keep_the_scores(margent_here, models, table, tmp_path):
     original, sheet, imported = (tmp_path / name for name in ("a.model", "a.csv", "b.model"))
     models("linear-svm").save(original)
     expected = models("linear-svm").score(read(table[0]))
-    margent.json("equation", "export", original, "--out", sheet)
+    margent_here.json("equation", "export", original, "--out", sheet)
 
-    results = margent.json("equation", "apply", sheet, table[0])["results"]
+    results = margent_here.json("equation", "apply", sheet, table[0])["results"]
     assert [row["value"] for row in results] == pytest.approx(expected)
     assert "outcome" not in results[0]
 
-    found = margent.json("equation", "import", sheet, *table, "--out", imported)
+    found = margent_here.json("equation", "import", sheet, *table, "--out", imported)
     assert found["validation"]["auc"] > 0.95
     assert load_model(imported).score(read(table[0])) == pytest.approx(expected)
     assert "imported equation" in load_model(imported).card.bench_only

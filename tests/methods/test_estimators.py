@@ -3,14 +3,25 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from margent.classifier import Cart, Ewhk, Hknn, LinearSvm, RbfSvm
+from margent.classifier import Auto, Cart, Ewhk, Hknn, LinearSvm, PcaLda, RbfSvm
 from margent.spectra import InputError
 
 ESTIMATORS = [Cart(), RbfSvm(), Ewhk(), Hknn(), LinearSvm()]
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 
 
-@parametrize_with_checks(ESTIMATORS)
+# Each still tunes, but among fewer settings and folds: the checks make thousands of fits.
+@parametrize_with_checks(
+    [
+        Auto(folds=2),
+        Cart(folds=2),
+        Ewhk(neighbours=(5, 3), regularisation=1),
+        Hknn(neighbours=(5, 3)),
+        LinearSvm(c=(0.01, 1), folds=2),
+        PcaLda(components=(2, 5), folds=2),
+        RbfSvm(c=(1, 10), width=1, folds=2, draws=20),
+    ]
+)
 def test_scikit_learn_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # else one check skips itself
     check(estimator)

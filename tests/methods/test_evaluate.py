@@ -4,9 +4,11 @@ from margent.classifier import compare
 from margent.spectra import InputError
 
 
-def test_evaluate_compares_the_four_preparations_and_peak_ratios(margent, table, tmp_path):
+def test_evaluate_compares_the_four_preparations_and_peak_ratios(margent_here, table, tmp_path):
     choices = "--method pca-lda --preparation raw,baseline,amide-i,normalised --features all"
-    found = margent.json("evaluate", *table, *choices.split(), "--report", tmp_path / "page.html")
+    found = margent_here.json(
+        "evaluate", *table, *choices.split(), "--report", tmp_path / "page.html"
+    )
     assert len({(row["preparation"], row["features"]) for row in found["results"]}) == 8
     assert min(row["validation"]["auc"] for row in found["results"]) > 0.8
     assert min(row["auc_behind_best"]["value"] for row in found["results"]) == 0
@@ -38,5 +40,5 @@ def test_an_unknown_name_is_refused_before_any_training(tissue, study_of):
         compare(study_of(tissue()), ["cart,svm"], progress=lambda *_: pytest.fail("trained"))
 
 
-def test_the_report_never_replaces_the_table(margent, table):
-    assert "also an input" in margent.refusal("evaluate", *table, "--report", table[0])
+def test_the_report_never_replaces_the_table(margent_here, table):
+    assert "also an input" in margent_here.refusal("evaluate", *table, "--report", table[0])

@@ -10,12 +10,12 @@ from margent.simulators import Tissue, cohort, simulate
 from margent.spectra import InputError, read_sheet
 
 
-def test_design_probe_finds_the_band_that_differs(margent, table, tmp_path):
+def test_design_probe_finds_the_band_that_differs(margent_here, table, tmp_path):
     scan, model, page = (tmp_path / name for name in ("scan.csv", "probe.model", "probe.html"))
     outputs = ["--out", scan, "--model", model, "--report", page]
     # Scaling removes a lone band's height, so a window must be wide enough for a second band.
     choices = ["--points", 8, "--laser", "950:1700", "--window", 400]
-    found = margent.json("design-probe", *table, *choices, *outputs)
+    found = margent_here.json("design-probe", *table, *choices, *outputs)
     points = read_sheet(scan, required=["wavenumber_cm1"]).numbers("wavenumber_cm1")
     assert list(points) == found["wavenumbers_cm1"] == list(load_model(model).x)
     assert points.size == 8

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from margent.classifier import load_model, train_study, validation_report
+from margent.classifier.decision import NON_TUMOUR, TUMOUR
 from margent.classifier.explain import contribution_spectrum, describe
 from margent.classifier.method import find_method
-from margent.classifier.metrics import auc, rates
+from margent.classifier.metrics import auc, figures
 from margent.spectra import InputError
 from margent.spectra.preprocessing import Chain
 
@@ -22,13 +23,20 @@ def test_a_saved_model_finds_tumour_in_new_patients(method, models, tissue):
     assert auc(model.score(new), np.equal(new.labels, "cancer")) > 0.95
 
 
-def test_scoring_never_imports_scikit_learn(models, tmp_path):
-    for method in METHODS:
+def test_scoring_imports_no_heavy_library_and_only_cart_trains_with_scikit_learn(models, tmp_path):
+    for method in ("auto", *METHODS):
         models(method).save(tmp_path / f"{method}.model")
-    script = (
-        "import sys; from margent.classifier import load_model;"
-        "[load_model(path) for path in sys.argv[1:]]; assert 'sklearn' not in sys.modules"
-    )
+    script = """
+import sys
+from margent.classifier import METHODS, load_model, method
+for path in sys.argv[1:]:
+    load_model(path)
+assert not {"sklearn", "scipy.signal", "pybaselines", "joblib"} & set(sys.modules)
+from margent.classifier import train
+for name in METHODS.keys() - {"cart"}:
+    method.find_method(name)
+assert not {"sklearn", "scipy.stats", "pandas", "matplotlib"} & set(sys.modules)
+"""
     subprocess.run([sys.executable, "-c", script, *tmp_path.glob("*.model")], check=True)
 
 
@@ -62,8 +70,15 @@ def test_ewhk_standardises_its_two_regions_apart(tissue):
     ids=["cart", "pca-lda", "cart-learning", "svm", "svm-with-its-outliers", "ewhk"],
 )
 def test_the_papers_confusion_tables_give_their_percentages(table, percentages):
-    found = {name: 100 * rates(*table)[name] for name in percentages}
-    assert found == pytest.approx(percentages, abs=0.05)
+    is_tumour, right = (np.repeat(kind, table) > 0 for kind in ([1, 1, 0, 0], [1, 0, 1, 0]))
+    says_tumour = is_tumour == right
+    outcomes = np.where(says_tumour, TUMOUR, NON_TUMOUR)
+    shown = figures(says_tumour - 0.5, outcomes, is_tumour, np.arange(right.size))
+    found = {name: 100 * figure.value for name, figure in shown.items()}
+    found["accuracy"] = np.average(
+        [found["sensitivity"], found["specificity"]], weights=[is_tumour.sum(), (~is_tumour).sum()]
+    )
+    assert {name: found[name] for name in percentages} == pytest.approx(percentages, abs=0.05)
 
 
 def test_cart_prints_rules_that_give_the_sign_of_its_scores(models, tissue):
