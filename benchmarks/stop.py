@@ -70,6 +70,7 @@ def stop_ms(bench, client, rng, circumstance):
         with suppress(RefusedError):  # a failing laser cannot confirm, but the shutter closes
             client.stop()
         assert client.measure(request_id=request_id).outcome == "no-result"
+    wait_until(lambda: client.status().activity == "idle")  # a mute device outlasts the outcome
     return 1000 * (bench.emissions()[-1].end_s - asked_s) if lit else None
 
 

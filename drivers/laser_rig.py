@@ -63,14 +63,22 @@ class LaserRig(Spectrometer[SettingsT, ExposureT]):
         each = zip(self._devices, self.settings.addresses(), trials, strict=True)
         return tuple(together(*(partial(_attempt, *device) for device in each)))
 
-    def _reopen(self, device: Any) -> None:
-        if not device.link.is_open:
-            self._connected = False  # it may be another unit; `connect` renews the identity
-            device.connect()
+    def _reopen(self, role: str) -> None:
+        """The rig stays connected only if the same unit answers."""
+        if (device := self._devices[role]).link.is_open:
+            return
+        try:
+            identity = device.connect()
+            if self._connected and identity != self.describe().devices[role]:
+                raise InstrumentError(
+                    Reason.DEVICE_FAULT, f"Another {role} answers. Arm again to reconnect."
+                )
+        except InstrumentError:
+            self._connected = False
+            raise
 
     def _try_shutter(self, interlocks_open: list[bool]) -> None:
-        if not self._shutter.link.is_open:
-            self._shutter.connect()
+        self._reopen("shutter")
         interlocks_open.append(is_open := self._shutter.interlock_open())
         # The wire is slow, and a lit exposure starts by asking whether the shutter is closed.
         if is_open or not self._exposure_waits:

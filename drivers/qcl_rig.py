@@ -77,7 +77,7 @@ class QclRig(LaserRig[QclRigSettings, QclExposure]):
             self._laser.require_ready()
 
         def lock_in() -> None:
-            self._reopen(self._lock_in)
+            self._reopen("lock-in")
             self._lock_in.identity()
 
         checks = self._try_devices(laser, lambda: self._try_shutter(interlocks_open), lock_in)

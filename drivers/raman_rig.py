@@ -86,13 +86,13 @@ class RamanRig(LaserRig[RamanSettings, RamanExposure]):
         interlocks_open: list[bool] = []
 
         def laser() -> None:
-            self._reopen(self._laser)
+            self._reopen("laser")
             interlocks_open.append(self._laser.interlock_open())
             self._laser.switch_off()
             self._laser.require_ready()
 
         def detector() -> None:
-            self._reopen(self._detector)
+            self._reopen("detector")
             self._detector.require_cold()
 
         checks = self._try_devices(laser, lambda: self._try_shutter(interlocks_open), detector)

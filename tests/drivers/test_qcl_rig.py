@@ -190,6 +190,22 @@ def test_a_lock_in_on_rs232_is_told_to_answer_there(wired):
     serial.close()
 
 
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_check_reopens_a_link_but_never_adopts_another_unit(wired, failing, swapped):
+    bench, rig = wired("qcl")
+    with failing(bench, rig, "lock-in", Fault.MUTE), pytest.raises(InstrumentError):
+        rig.acquire(SHORT, Event())
+    if swapped:
+        bench.lock_in.identity = bench.lock_in.identity.replace("40001", "40002")
+    assert all(check.ok for check in rig.check().checks) != swapped
+    if swapped:
+        with pytest.raises(InstrumentError, match="not connected"):
+            rig.acquire(SHORT, Event())
+        rig.connect()
+        assert rig.describe().id.endswith("40002")
+    assert rig.acquire(SHORT, Event()).signal.shape == (1, 3)
+
+
 def test_another_model_of_lock_in_is_refused(wired):
     bench, rig = wired("qcl")
     bench.lock_in.identity = "Stanford_Research_Systems,SR860,003456,v1.55"
