@@ -19,6 +19,7 @@ QUIET = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
+    "distributed.comm.timeouts.connect": "6s",  # how long a dead worker is asked for its result
 }
 
 
