@@ -1,17 +1,18 @@
 """A map's principal components and k-means clusters."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.vq import kmeans2
 
 from ..classifier.components import principal_axes
 from ..spectra import InputError
 
 _CLUSTER_COMPONENTS = 10
 _STARTS = 6
-_STEPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +41,7 @@ class Patterns:
         axes, variances = principal_axes(centred, max(components, _CLUSTER_COMPONENTS))
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
         explained = variances * (len(rows) - 1) / np.vdot(centred, centred)
-        scores = centred @ axes
-        centres, members = min(
-            (_k_means(scores, clusters, np.random.default_rng(seed)) for seed in range(_STARTS)),
-            key=lambda found: np.sum((scores - found[0][found[1]]) ** 2),
-        )
+        centres, members = _k_means(centred @ axes, clusters)
         sizes = np.bincount(members)
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         means = np.array([rows[members == k].mean(axis=0) for k in order])
@@ -54,27 +51,12 @@ class Patterns:
         return rows @ self.axes - self.offset
 
     def nearest(self, scores: NDArray) -> NDArray[np.intp]:
-        return _nearest(self.centres, scores)
+        return np.argmin(np.sum(self.centres**2, axis=1) - 2 * scores @ self.centres.T, axis=1)
 
 
-def _nearest(centres: NDArray, scores: NDArray) -> NDArray[np.intp]:
-    return np.argmin(np.sum(centres**2, axis=1) - 2 * scores @ centres.T, axis=1)
-
-
-def _k_means(scores: NDArray, count: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """Lloyd's steps from a k-means++ start. Loading SciPy's takes longer than drawing a map."""
-    centres = scores[[rng.integers(len(scores))]]
-    members = np.zeros(len(scores), np.intp)
-    while len(centres) < count:
-        gaps = np.sum((scores - centres[members]) ** 2, axis=1)
-        if gaps.max() <= 1e-18 * np.max(scores**2):  # fewer distinct spectra than clusters
-            break
-        centres = np.vstack([centres, rng.choice(scores, p=gaps / gaps.sum())])
-        members = _nearest(centres, scores)
-    for _ in range(_STEPS):
-        belongs = members == np.unique(members)[:, None]
-        centres = belongs @ scores / belongs.sum(axis=1, keepdims=True)
-        before, members = members, _nearest(centres, scores)
-        if (before == members).all():
-            break
-    return centres, members
+def _k_means(scores: NDArray, count: int) -> tuple[NDArray, NDArray]:
+    count = min(count, len(np.unique(scores.round(9), axis=0)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # an empty cluster is dropped by the caller
+        tries = [kmeans2(scores, count, 20, minit="++", seed=seed) for seed in range(_STARTS)]  # pyright: ignore
+    return min(tries, key=lambda found: np.sum((scores - found[0][found[1]]) ** 2))
