@@ -89,8 +89,9 @@ def _remembered(archive: Archive) -> dict[str, str]:
 
 
 def import_labels(archive: Archive, command: study.ImportLabels) -> study.LabelReport:
-    sites, meanings = _Sites(archive), _remembered(archive)
-    meanings |= {_key(name): meaning for name, meaning in command.meanings.items()} | _MEANINGS
+    sites, earlier = _Sites(archive), _remembered(archive)
+    given = {_key(name): meaning for name, meaning in command.meanings.items()}
+    meanings = earlier | given | _MEANINGS
     problems: list[study.LabelProblem] = []
     unknown: dict[str, str] = {}
     seen: dict[str, study.LabelRow] = {}
@@ -117,6 +118,12 @@ def import_labels(archive: Archive, command: study.ImportLabels) -> study.LabelR
             unknown.setdefault(diagnosis, row.diagnosis)
             detail = f"Say whether {row.diagnosis!r} is tumour, non-tumour or excluded."
             problem(row, "unknown-diagnosis", detail)
+        elif earlier.get(diagnosis) not in (None, meanings[diagnosis]) and not command.amend:
+            detail = (
+                f"{row.diagnosis!r} has meant {earlier[diagnosis]} until now. Import as an "
+                f"amendment to make it {meanings[diagnosis]} in these rows and from here on."
+            )
+            problem(row, "conflict", detail)
         else:
             label = Label.model_validate(
                 {"diagnosis": " ".join(row.diagnosis.split()), "meaning": meanings[diagnosis]}

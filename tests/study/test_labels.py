@@ -109,11 +109,17 @@ def test_a_worklist_comes_whole_in_parts_and_pending_leaves_out_what_is_labelled
         listed(case="a", pending_only=True)
 
 
-def test_a_diagnosis_keeps_the_meaning_that_it_was_last_given(theatre, sites):
-    for site, meaning in zip(sites, ("tumour", "excluded", "tumour"), strict=False):
-        load(theatre, [("007", site, "dysplasia")], meanings={"dysplasia": meaning})
+def test_a_diagnosis_changes_its_meaning_only_by_amendment_and_keeps_the_last(theatre, sites):
+    def dysplasia(index, meaning, **options):
+        rows = [("007", sites[index], "dysplasia")]
+        return load(theatre, rows, meanings={"dysplasia": meaning}, **options)
+
+    dysplasia(0, "tumour")
+    assert dysplasia(1, "non-tumour").problems[0].kind == "conflict"
+    dysplasia(1, "excluded", amend=True)
+    dysplasia(2, "tumour", amend=True)
     load(theatre, [("007", sites[3], "Dysplasia")])
-    assert labels(theatre)[3] == "tumour"
+    assert labels(theatre) == ["tumour", "excluded", "tumour", "tumour"]
 
 
 def test_formulas_stay_text_in_the_worklist_and_it_reads_back(theatre, tmp_path):
