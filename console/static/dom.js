@@ -35,6 +35,11 @@ export function draw(element, state, build) {
   put(element, build());
 }
 
+/** Setting a property to what it is would still cost a frame, at every heartbeat. */
+export function set(target, name, value) {
+  if (target[name] !== value) target[name] = value;
+}
+
 export const say = (element, text) => draw(element, text, () => text);
 
 export const table = (headings, rows) =>
@@ -63,6 +68,7 @@ export function toast(text) {
 
 /** An event handler that tells the user when it fails. */
 export const telling = (action) => async (event) => {
+  $("toast").hidden = true; // the last failure must not read as this action's
   try {
     await action(event);
   } catch (error) {

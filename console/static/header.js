@@ -1,6 +1,6 @@
 // The bar on both pages: the laser's state, arming, and the stop.
 import { ask, stop } from "./api.js";
-import { $, say, telling } from "./dom.js";
+import { $, say, set, telling } from "./dom.js";
 
 export const mustArm = (status) =>
   Boolean(status.fault || (status.instrument.source && !status.armed));
@@ -33,11 +33,11 @@ function light(status) {
 /** `status` is null while the daemon is lost. */
 export function showHeader(status) {
   const [state, words] = light(status);
-  $("laser").dataset.light = state;
+  set($("laser").dataset, "light", state);
   say($("laser"), words);
-  $("arm").hidden = !status || !mustArm(status);
+  set($("arm"), "hidden", !status || !mustArm(status));
   if (!status) return;
   say($("arm"), status.instrument.source ? "Arm laser" : "Clear fault");
-  $("simulated").hidden = !(status.instrument.simulated || status.model?.simulated);
-  if (state === "off") $("stop-failed").hidden = true;
+  set($("simulated"), "hidden", !(status.instrument.simulated || status.model?.simulated));
+  if (state === "off") set($("stop-failed"), "hidden", true);
 }

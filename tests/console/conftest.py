@@ -48,7 +48,7 @@ class Theatre:
             self.client.request(study.CloseCase(case=case.case))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as launched:
         yield launched
@@ -60,7 +60,7 @@ def context(browser):
         yield opened
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def shared_theatre(tmp_path_factory, simulated_model):
     folder = tmp_path_factory.mktemp("theatre")
     with (
@@ -83,19 +83,19 @@ def theatre(shared_theatre, until):
 def lasting(browser, shared_theatre):
     """Gives a page that stays open from test to test, as it does from case to case."""
     with watched_context(browser) as context:
-        yield cache(lambda screen, path: screen(context, shared_theatre.console.invite(path)))
+        opened = cache(lambda screen, path: screen(context, shared_theatre.console.invite(path)))
+
+        def in_front(screen, path):
+            opened(screen, path).page.bring_to_front()  # a tab behind another is throttled
+            return opened(screen, path)
+
+        yield in_front
 
 
 @pytest.fixture
 def surgeon(lasting, theatre):
     """Call it once a case is open."""
     return lambda: lasting(Surgeon, "/surgeon").at_case(theatre.next_place.case)
-
-
-@pytest.fixture
-def own_surgeon(context, theatre):
-    """As `surgeon`, for a test that changes the browser or leaves a mark on it."""
-    return lambda: Surgeon(context, theatre.console.invite("/surgeon"))
 
 
 @pytest.fixture

@@ -20,14 +20,14 @@ RECORD_STATES = """() => {
     new MutationObserver(() => states.at(-1) === stage.dataset.state
         || states.push(stage.dataset.state)).observe(stage, {attributes: true});
 }"""
-RECORD_NOTES = """
+RECORD_NOTES = """() => {
     window.notes = [];
     const start = OscillatorNode.prototype.start;
     OscillatorNode.prototype.start = function (at) {
         notes.push(this.frequency.value);
         start.call(this, at);
     };
-"""
+}"""
 
 
 @pytest.fixture
@@ -45,10 +45,11 @@ def held_scores(monkeypatch):
     release.set()
 
 
-def test_each_result_has_its_own_word_shape_and_sound(theatre, context, own_surgeon):
-    context.add_init_script(RECORD_NOTES)
+def test_each_result_has_its_own_word_shape_and_sound(theatre, surgeon):
     theatre.open_case()
-    screen, seen = own_surgeon(), {}
+    screen, seen = surgeon(), {}
+    screen.page.evaluate(RECORD_NOTES)
+    screen.page.wait_for_timeout(400)  # the page starts its audio a moment after it loads
     expect(screen.page.get_by_text("Simulated data")).to_be_visible()
     samples = {
         "non-tumour": theatre.healthy,
@@ -124,10 +125,10 @@ def test_a_call_that_arrives_void_is_no_result(theatre, surgeon, monkeypatch):
     expect(screen.stage).to_contain_text("Stored after the deadline")
 
 
-def test_the_page_blanks_when_the_daemon_freezes(theatre, context, own_surgeon, monkeypatch):
+def test_the_page_blanks_when_the_daemon_freezes(theatre, context, monkeypatch):
     context.clock.install()
     theatre.open_case()
-    screen = own_surgeon()
+    screen = Surgeon(context, theatre.console.invite("/surgeon"))
     screen.press()
     screen.shows("non-tumour")
     frozen, thawed, status = threading.Event(), threading.Event(), Daemon.status
@@ -227,9 +228,9 @@ def test_a_held_or_bouncing_pedal_measures_once(theatre, surgeon):
     assert theatre.next_place.number == 3
 
 
-def test_another_pedal_key_can_be_learnt(theatre, own_surgeon):
+def test_another_pedal_key_can_be_learnt(theatre, surgeon):
     theatre.open_case()
-    screen = own_surgeon()
+    screen = surgeon()
     screen.ready()
     screen.click("Pedal key: Space")
     screen.page.keyboard.press("b")
@@ -237,6 +238,9 @@ def test_another_pedal_key_can_be_learnt(theatre, own_surgeon):
     assert theatre.next_place.number == 1
     screen.page.keyboard.press("b")
     screen.shows("non-tumour")
+    screen.click("Pedal key: B")
+    screen.page.keyboard.press("Space")
+    expect(screen.page.locator("#pedal-key")).to_have_text("Pedal key: Space")
 
 
 def test_a_press_on_a_stale_screen_is_refused(theatre, surgeon):

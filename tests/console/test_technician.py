@@ -1,9 +1,11 @@
 import csv
 import io
+from dataclasses import replace
 
 import openpyxl
 from playwright.sync_api import expect
 
+from margent.classifier import load_model
 from margent.cli.console import open_console
 from margent.protocol import study
 from margent.simulators.bench import Fault
@@ -44,12 +46,16 @@ def test_a_stop_that_is_not_confirmed_says_so(technician):
     technician.page.route("**/api/stop", lambda route: route.abort(), times=1)
     technician.page.keyboard.press("Escape")
     expect(technician.page.get_by_text("Turn the laser off at its key")).to_be_visible()
+    technician.page.keyboard.press("Escape")
+    expect(technician.page.get_by_text("Turn the laser off at its key")).to_be_hidden()
 
 
 def test_a_measurement_is_drawn_with_its_exposure_overlays_and_zoom(theatre, technician):
-    page, number = technician.page, theatre.client.status().last_number + 1
+    page, number = technician.page, theatre.rig.measure().number + 1
+    expect(page.get_by_label(f"Overlay measurement {number - 1}")).to_be_visible()
     assert page.evaluate("scrollY") == 0  # the tab's link must not push its button out of view
     technician.click("Measure")
+    expect(page.get_by_label(f"Overlay measurement {number}")).to_be_visible()
     expect(page.locator("#live")).to_have_text("No tumour detected")
     expect(page.locator("#exposure")).to_contain_text("mW")
     page.get_by_label(f"Overlay measurement {number - 1}").check()
@@ -68,13 +74,17 @@ def test_a_measurement_is_drawn_with_its_exposure_overlays_and_zoom(theatre, tec
     assert leftmost_cm1() == whole
 
 
-def test_a_repeat_belongs_to_the_same_site(theatre, technician):
+def test_a_repeat_belongs_to_the_same_site_and_its_result_ends_with_the_case(theatre, technician):
     case = theatre.open_case(sites=2)
     technician.click("Measure A superior, site 1")
     technician.click("Repeat site 1")
     rows = technician.page.get_by_role("row").filter(has_text=f"{case}: A superior, site 1")
     expect(rows).to_have_count(2)
     assert theatre.next_place.number == 2
+    live = technician.page.locator("#live")
+    expect(live).to_have_text("No tumour detectedat A superior, site 1")
+    theatre.client.request(study.CloseCase(case=case))
+    expect(live).to_be_empty()
 
 
 def test_a_failed_daily_check_blocks_and_names_its_remedy(simulated_rig, context):
@@ -119,8 +129,8 @@ def test_labels_are_checked_first_and_stored_all_or_nothing(theatre, technician)
     expect(report).to_contain_text("Stored 2 labels")
     assert stored() == ["non-tumour", "tumour", None]
 
-    technician.tab("Models")
-    technician.click("Compare with pathology")
+    in_use = technician.tab("Models").locator("[data-state=active]")
+    technician.click("Compare with pathology", in_use)
     expect(technician.page.get_by_role("dialog")).to_contain_text("missed in 1 measurement")
     technician.click("Done")
 
@@ -163,9 +173,11 @@ def test_markup_stays_text_on_both_pages_and_in_the_report(theatre, technician, 
 
 
 def test_a_model_file_is_a_candidate_until_approved_and_can_be_rolled_back(
-    theatre, technician, simulated_model
+    theatre, technician, simulated_model, tmp_path
 ):
-    first, file = theatre.client.status().model.hash, simulated_model("raman", 12)
+    first, model = theatre.client.status().model.hash, load_model(simulated_model())
+    provenance = model.provenance.model_copy(update={"warnings": ("A second model.",)})
+    replace(model, provenance=provenance).save(file := tmp_path / "second.model")
     tab = technician.tab("Models")
     tab.locator("#model-file").set_input_files(
         {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"not a model"}
@@ -194,12 +206,12 @@ def test_a_page_with_no_invitation_shows_nothing_and_the_token_is_in_no_address(
     assert context.cookies() == []
 
 
-def test_another_page_can_neither_frame_nor_command_the_console(theatre, browser, demo_console):
+def test_another_page_can_neither_frame_nor_command_the_console(
+    theatre, browser, demo_console, caller
+):
     """The other page is a blank one of a second console, on another port of this computer."""
     theatre.client.stop()
     with browser.new_context() as context:
-        own = Technician(context, theatre.console.invite()).page
-        expect(own.locator("#verdict")).to_have_text("Ready")
         other, target = context.new_page(), theatre.console.origin
         other.route("**/other", lambda route: route.fulfill(body="", content_type="text/html"))
         other.goto(f"{demo_console.origin}/other")
@@ -217,7 +229,7 @@ def test_another_page_can_neither_frame_nor_command_the_console(theatre, browser
                 ]);
                 return tries.map((each) => each.status);
             }""",
-            [target, f"Bearer {own.evaluate('localStorage.token')}"],
+            [target, f"Bearer {caller(theatre.console.invite()).token}"],
         )
         assert failures == ["rejected", "rejected"]
         assert not other.frames[1].url.startswith(target)

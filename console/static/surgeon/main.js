@@ -1,6 +1,6 @@
 // The surgeon's page.
 import { ask, follow, setup } from "../api.js";
-import { $, button, draw, h, reportLink, say, shape } from "../dom.js";
+import { $, button, draw, h, reportLink, say, set, shape } from "../dom.js";
 import { closeDialog } from "../forms.js";
 import { arm, mustArm, showHeader, startHeader } from "../header.js";
 import { dueBeforeSite, placeOf, Reading } from "../reading.js";
@@ -80,15 +80,15 @@ function show() {
   showStage(ageMs);
   showNext();
   showCase(status?.case?.confirmed ? summary.value : null);
-  $("picker").hidden = !(setup.patches && status?.case?.confirmed);
-  document.body.dataset.pedal = free() && !obstacle(status) ? "ready" : "blocked";
+  set($("picker"), "hidden", !(setup.patches && status?.case?.confirmed));
+  set(document.body.dataset, "pedal", free() && !obstacle(status) ? "ready" : "blocked");
 }
 
 function showStage(ageMs) {
   const unavailable = { state: "unavailable", shape: "lost", word: "Unavailable", detail: lost };
   const stage = status ? stageOf(status, reading.now) : lost && unavailable;
   if (!stage) return;
-  $("stage").dataset.state = stage.state;
+  set($("stage").dataset, "state", stage.state);
   draw($("stage"), stage, () => [
     shape(stage.shape),
     h("h1", { class: stage.word.length > 12 && "long" }, stage.word),
@@ -106,8 +106,8 @@ function showStage(ageMs) {
 function progress(seconds) {
   const bar = h("div");
   if (seconds) {
-    const widths = [{ width: "0%" }, { width: "70%", offset: 0.25, easing: "ease-out" }, { width: "98%" }];
-    bar.animate(widths, { duration: seconds * 4000, fill: "forwards" });
+    const shares = [{ scale: "0 1" }, { scale: "0.7 1", offset: 0.25, easing: "ease-out" }, { scale: "0.98 1" }];
+    bar.animate(shares, { duration: seconds * 4000, fill: "forwards" });
   }
   return h("div", { class: "progress", role: "progressbar", "aria-label": "Exposure" }, bar);
 }

@@ -1,6 +1,6 @@
 // The technician's page. Each tab has `show(status)`, and may have `hear(type, body)` and `leave()`.
 import { call, follow } from "../api.js";
-import { $, button, draw, h, shape, telling, toast } from "../dom.js";
+import { $, button, draw, h, set, shape, telling, toast } from "../dom.js";
 import { closeDialog, dismiss, field, panel, remark } from "../forms.js";
 import { showHeader, startHeader } from "../header.js";
 import * as calibration from "./calibration.js";
@@ -20,8 +20,8 @@ function showTabs() {
   for (const [name, tab] of Object.entries(TABS)) {
     const element = $(`${name}-tab`);
     if (name !== open && !element.hidden) tab.leave?.();
-    element.hidden = name !== open;
-    $("tabs").querySelector(`[href="#${name}"]`).ariaCurrent = name === open ? "page" : null;
+    set(element, "hidden", name !== open);
+    set($("tabs").querySelector(`[href="#${name}"]`), "ariaCurrent", name === open ? "page" : null);
   }
   if (status) TABS[open].show(status);
 }
@@ -30,8 +30,8 @@ function hear(type, body) {
   if (type === "status" || type === "lost") {
     if (status && type === "lost") Object.values(TABS).forEach((tab) => tab.leave?.());
     status = type === "status" ? body : null;
-    $("lost").hidden = Boolean(status);
-    document.querySelector("main").hidden = !status;
+    set($("lost"), "hidden", Boolean(status));
+    set(document.querySelector("main"), "hidden", !status);
     showHeader(status);
     if (status) {
       showReadiness(status);
@@ -63,6 +63,10 @@ $("second-screen").onclick = telling(async () => {
       button("Open window", openWindow, { class: "primary" }), button("Copy address", copy), dismiss("Done")));
 });
 
-addEventListener("hashchange", showTabs);
+addEventListener("hashchange", () => {
+  $("toast").hidden = true;
+  showTabs();
+  scrollTo(0, 0);
+});
 startHeader(measure.endPreview);
 follow(hear);

@@ -1,6 +1,6 @@
 // The Measure tab: the live spectrum, the exposure, and the stored measurements.
 import { ask, setup } from "../api.js";
-import { $, button, draw, h, put, row, say, table, telling, toast } from "../dom.js";
+import { $, button, draw, h, put, row, say, set, table, telling, toast } from "../dom.js";
 import { dueBeforeSite, placeOf, Reading } from "../reading.js";
 import { Watched } from "../watch.js";
 import { count, figure, placeName, when } from "../words.js";
@@ -53,16 +53,21 @@ function showControls() {
   if (!status) return;
   const now = reading.now;
   const open = status.case;
+  const voided = records.value?.measurements.some((each) => each.id === now?.id && each.void);
+  if (now?.phase === "done" && (now.site?.case !== open?.case || (voided && now.result !== "no-result"))) {
+    return reading.clear();
+  }
   const words = dueBeforeSite(status) ? "Check the tip" : open ? `Measure ${placeName(open.next_place)}` : "Measure";
   say($("trigger"), words);
-  $("trigger").disabled = $("repeat").disabled = reading.busy || status.last_number < now?.number;
+  for (const id of ["trigger", "repeat"]) set($(id), "disabled", reading.busy || status.last_number < now?.number);
   const last = lastSite();
-  $("repeat").hidden = !last;
+  set($("repeat"), "hidden", !last);
   say($("repeat"), last && `Repeat site ${last.number}`);
   const phases = { pressed: "Hold still…", hold: "Hold still…", lift: "Lift now", checking: "Checking the tip…", checked: "The tip is clean" };
   draw($("live"), now, () => now && (phases[now.phase] ?? [
     resultMark(now.result),
-    now.result === "no-result" && h("span", { class: "muted" }, ` ${now.action}`),
+    now.site && h("span", { class: "muted" }, `at ${placeName(now.site)}`),
+    now.result === "no-result" && h("span", {}, now.action),
   ]));
 }
 
