@@ -9,7 +9,7 @@ from .cluster import cluster_option
 from .destinations import check_outputs
 from .options import NEW_FILE
 from .output import json_option, print_json, print_table, progress_bars
-from .train import load_study, study_options, wavenumber_range
+from .train import jobs_option, load_study, study_options, wavenumber_range
 
 
 @click.command("design-probe")
@@ -27,7 +27,7 @@ from .train import load_study, study_options, wavenumber_range
 @click.option(
     "--window", "window_cm1", default=200.0, show_default=True, help="Sliding window, in cm-1."
 )
-@click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
+@jobs_option
 @click.option("--out", required=True, type=NEW_FILE, help="The scan list, as CSV.")
 @click.option("--model", "model_path", type=NEW_FILE, help="Also write a QCL model for the list.")
 @click.option("--report", type=NEW_FILE, help="Also write an HTML report.")

@@ -9,7 +9,7 @@ from .cluster import cluster_option
 from .destinations import check_outputs
 from .options import NEW_FILE
 from .output import json_option, print_json, print_table, progress_bars
-from .train import load_study, study_options
+from .train import jobs_option, load_study, study_options
 
 _COLUMNS = {
     "balanced_accuracy": "balanced",
@@ -46,7 +46,7 @@ _COLUMNS = {
     metavar="A,B",
     help="spectrum (the default), peak-ratios, or all.",
 )
-@click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
+@jobs_option
 @click.option("--report", type=NEW_FILE, help="Also write an HTML report.")
 @cluster_option
 @json_option

@@ -41,6 +41,9 @@ def wavenumber_range(text: str) -> tuple[float, float]:
     return float(low), float(high)
 
 
+jobs_option = click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
+
+
 def study_options(command: Callable) -> Callable:
     """Adds the table and the options that `load_study` takes."""
     options = [
@@ -153,7 +156,7 @@ def load_study(
     show_default=True,
     help="Ceiling on the share of non-tumour spectra called tumour.",
 )
-@click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
+@jobs_option
 @click.option("--out", required=True, type=NEW_FILE, help="The model file.")
 @click.option(
     "--report",
@@ -250,7 +253,10 @@ def _print_training(model: "Model", study: "Study") -> None:
         ("Truth \\ outcome", *outcomes),
         [(truth, *map(counts.get, outcomes)) for truth, counts in validation.counts.items()],
     )
-    click.echo(f"\nScores from {model.band.low:.3g} to {model.band.high:.3g} are uncertain.")
+    click.echo(
+        f"\nScores from {model.band.low:.3g} to {model.band.high:.3g} are uncertain, as is a lower "
+        "score of a spectrum that is too unusual to clear."
+    )
     if description := describe(model):
         click.echo(f"\n{description}")
     for warning in filter(None, (*model.card.warnings, model.card.bench_only)):

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from ..components import principal_axes
 from ..method import Method
 from ..scorer import LinearScorer
-from .base import BinaryClassifier, inner_folds, merit, positive_values
+from .base import BinaryClassifier, at_most, inner_folds, merit, positive_values
 from .paper_steps import normalised
+
+_TUNING_ROWS = 2500
 
 
 class PcaLda(BinaryClassifier):
@@ -27,11 +29,15 @@ class PcaLda(BinaryClassifier):
 
     def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> LinearScorer:
         counts = np.unique(np.ceil(positive_values("components", self.components)).astype(int))
-        scores = np.full((counts.size, len(X)), np.nan)
-        for train, held in inner_folds(is_tumour, patients, self.folds) if counts.size > 1 else ():
-            scorers = _discriminants(X[train], is_tumour[train], counts)
-            scores[:, held] = [scorer(X[held]) for scorer in scorers]
-        self.components_ = int(counts[merit(scores, is_tumour).argmax()])
+        self.components_ = int(counts[0])
+        if counts.size > 1:
+            sample = at_most(_TUNING_ROWS, is_tumour)
+            rows, tumour = X[sample], is_tumour[sample]
+            scores = np.full((counts.size, sample.size), np.nan)
+            for train, held in inner_folds(tumour, patients[sample], self.folds):
+                scorers, tried = _discriminants(rows[train], tumour[train], counts), rows[held]
+                scores[:, held] = [scorer(tried) for scorer in scorers]
+            self.components_ = int(counts[merit(scores, tumour).argmax()])
         return _discriminants(X, is_tumour, np.array([self.components_]))[0]
 
 

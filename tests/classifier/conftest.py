@@ -48,7 +48,9 @@ def fit():
 @pytest.fixture(scope="session")
 def trained():
     """The model of a method, trained once."""
-    return cache(lambda method: _fit(_cohort(corrections=("dark", "response")), method))
+    return cache(
+        lambda method: _fit(_cohort(corrections=("dark", "response"), simulated=True), method)
+    )
 
 
 @pytest.fixture(scope="session")

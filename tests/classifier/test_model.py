@@ -42,8 +42,10 @@ def store_as_beta(convert):
 
 
 @pytest.mark.parametrize("method", ["auto", "pca-lda"])
-def test_a_saved_model_gives_one_spectrum_the_score_it_gives_a_batch(cohort, fit, method, tmp_path):
-    trained, new = fit(cohort(simulated=True), method), cohort(50, seed=1)
+def test_a_saved_model_gives_one_spectrum_the_score_it_gives_a_batch(
+    cohort, trained, method, tmp_path
+):
+    trained, new = trained(method), cohort(50, seed=1)
     trained.save(tmp_path / "m.model")
     loaded = load_model(tmp_path / "m.model")
     live = [loaded.assess(new.take([row]))[0].score for row in range(0, 300, 13)]

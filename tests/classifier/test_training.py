@@ -53,10 +53,10 @@ def test_changing_held_out_rows_leaves_a_folds_model_unchanged(
         return tried
 
     monkeypatch.setattr(FoldFits, "held_out", watched)
-    spectra = cohort(10, effect=0.2)
+    spectra = cohort(7, effect=0.2)
     before = fit(spectra, method, folds=folds).validation
     witness, *others = np.flatnonzero(before.study.fold == 0)
-    spectra.y[others] = cohort(10, effect=-0.8, seed=5).y[others]
+    spectra.y[others] = cohort(7, effect=-0.8, seed=5).y[others]
     after = fit(spectra, method, folds=folds).validation
     assert after.scores[witness] == pytest.approx(before.scores[witness], abs=1e-9)
     assert vars(after.bands[0]) == pytest.approx(vars(before.bands[0]), abs=1e-9)
@@ -65,7 +65,7 @@ def test_changing_held_out_rows_leaves_a_folds_model_unchanged(
 
 
 def test_results_depend_on_neither_the_cores_nor_the_names_of_labels(cohort, fit, model):
-    spectra = cohort(corrections=model.intake.corrections)
+    spectra = cohort(corrections=model.intake.corrections, simulated=True)
     renamed = replace(spectra, labels=[{"tumour": "cancer"}.get(n, n) for n in spectra.labels])
     assert model.card.hash == fit(spectra, jobs=2).card.hash
     assert fit(renamed, tumour="cancer").assess(spectra) == model.assess(spectra)
