@@ -1,4 +1,4 @@
-"""How quickly the console's pages open, draw and blank, with 100,000 measurements stored.
+"""How quickly the console's pages and the study commands answer, with 100,000 measurements stored.
 
 The rig and daemon run here with no wire, `margent console` in a process of its own, and the pages
 in headless Chromium at 1920 x 1080. Needs `chromium` on the PATH.
@@ -19,18 +19,19 @@ from margent.acquisition import Archive
 from margent.acquisition.entries import Kind
 from margent.acquisition.faces import site_code
 from margent.acquisition.journal import JOURNAL_FILE, Draft, Journal
-from margent.protocol import Site, study
+from margent.protocol import Label, Site, commands, study
 from margent.protocol.wire import new_id
 from margent.simulators import SimulatedService
 
 SITES_PER_CASE = 20
+MOST_SPECTRA = 20_000  # 100,000 would fill 2 GB
 # What must be on screen for a page to count as open.
 PAGES = {
     "surgeon": ".face",
     "#measure": "#records tbody tr",
     "#calibration": "#trends canvas",
     "#cases": "#case .face",
-    "#models": "#models .card",
+    "#models": "#shelf .card",
 }
 # A task queued from a frame's callback runs once that frame has been painted.
 ON_SCREEN = """
@@ -54,8 +55,9 @@ COUNT_FRAMES = """async (seconds) => {
 
 
 def fill(service, count):
-    """Closed cases whose outcomes copy a real one. Only the one has a spectrum."""
+    """Closed cases whose sites copy a real measurement. All but the last case have diagnoses."""
     first = service.measure()
+    spectrum = service.client.request(commands.GetSpectrum(measurement=first.id))
     service.daemon.close()
     plan = study.SpecimenPlan()
     with Journal(service.data_dir / JOURNAL_FILE, writable=True) as journal:
@@ -79,6 +81,13 @@ def fill(service, count):
             )
             copy = first.model_copy(update={"id": new_id(), "number": number, "site": site})
             drafts.append(Draft(Kind.OUTCOME, copy.id, copy, scope=code, number=number))
+            if count <= MOST_SPECTRA:
+                drafts.append(
+                    Draft(Kind.SPECTRUM, copy.id, spectrum.body, spectrum.arrays, number=number)
+                )
+            if index < (count - 2) // SITES_PER_CASE:
+                label = Label(diagnosis="normal", meaning="non-tumour")
+                drafts.append(Draft(Kind.LABEL, site.code, label, scope=code))
         journal.append(*drafts)
     service.restart()
 
@@ -144,6 +153,36 @@ def blanking_ms(page, origin, service):
     return page.evaluate("blank") - ended_ms
 
 
+def command_s(data_dir, *arguments):
+    began = time.perf_counter()
+    subprocess.run([*MARGENT, *arguments, "--data-dir", data_dir], check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+def time_commands(data_dir, model, stored):
+    """Through the running daemon, start-up included."""
+    out = data_dir.parent
+    sheet, whole = out / "sheet.csv", out / "whole.csv"
+
+    def row(name, *arguments):
+        print(f"{name:44}{command_s(data_dir, *arguments):8.2f}")
+
+    print(f"With {stored:,} measurements, in s")
+    row("case list", "case", "list")
+    row("case show", "case", "show", "old-0")
+    row("case report", "case", "report", "old-0", "--out", out / "report.html")
+    row("model list", "model", "list")
+    row("model compare", "model", "compare", model)
+    row("labels worklist --pending", "labels", "worklist", "--pending", "--out", out / "due.csv")
+    row("labels worklist", "labels", "worklist", "--out", whole)
+    lines = whole.read_bytes().splitlines(keepends=True)
+    for rows in (SITES_PER_CASE, min(len(lines) - 1, study.MAX_LABEL_ROWS)):
+        sheet.write_bytes(b"".join(lines[: rows + 1]))
+        row(f"labels import, {rows:,} rows", "labels", "import", sheet, "--dry-run")
+    if stored <= MOST_SPECTRA:
+        row("export", "export", "--out", out / "study.csv")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stored", type=int, default=100_000)
@@ -160,6 +199,7 @@ def main():
             client.request(study.ApproveModel(model=key, by="benchmark"))
             client.request(study.ActivateModel(model=key))
             fill(service, stored)
+            time_commands(service.data_dir, key, stored)
             client.request(study.OpenCase(case="now", patient="now", operator="op"))
             client.arm()
             with signed_in(service.data_dir) as (page, origin):
