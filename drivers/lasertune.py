@@ -2,6 +2,7 @@
 
 import http.client
 import re
+import socket
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -203,8 +204,7 @@ class LaserTune:
             content=content,
         )
         try:
-            status, body = _post(connection, operation, request.encode())
-            self._answered_s = self._clock.now_s()
+            status, body = self._post(connection, operation, request.encode())
             envelope = ElementTree.fromstring(body) if status == 200 or status >= 500 else None
         except (OSError, http.client.HTTPException, ElementTree.ParseError) as error:
             connection.close()  # or a late reply would answer the next request
@@ -219,6 +219,30 @@ class LaserTune:
             connection.close()
             raise self._garbled(f"no answer to {operation}")
         return reply
+
+    def _post(
+        self, connection: http.client.HTTPConnection, operation: str, body: bytes
+    ) -> tuple[int, bytes]:
+        was_idle = connection.sock is not None
+        headers = {"Content-Type": "text/xml", "SOAPAction": operation}
+        try:
+            connection.request("POST", "/", body, headers)
+            arrived = connection.sock.recv(4096, socket.MSG_PEEK)
+            arrived_s = self._clock.now_s()
+            response = connection.getresponse()
+        except ConnectionError:
+            if not was_idle:
+                raise
+            # A server may drop an idle connection, and every operation that we use can be repeated.
+            connection.close()
+            return self._post(connection, operation, body)
+        with response:
+            content = response.read(_MAX_REPLY_BYTES)
+            if response.length:
+                raise http.client.IncompleteRead(content)
+        # The lock-in settles while a reply is parsed, but headers alone prove no tuning.
+        self._answered_s = arrived_s if arrived.endswith(content) else self._clock.now_s()
+        return response.status, content
 
     def _field(self, parent: Element, name: str, parse: Callable[[str], T]) -> T:
         return self._parse(parse, parent.findtext(f".//{{*}}{name}"), name)
@@ -246,24 +270,6 @@ class LaserTune:
             Reason.DEVICE_GARBLED,
             f"sent garbage ({what}). Check that `host` and `port` in the settings file lead to it",
         )
-
-
-def _post(connection: http.client.HTTPConnection, operation: str, body: bytes) -> tuple[int, bytes]:
-    was_idle = connection.sock is not None
-    try:
-        connection.request("POST", "/", body, {"Content-Type": "text/xml", "SOAPAction": operation})
-        response = connection.getresponse()
-    except ConnectionError:
-        if not was_idle:
-            raise
-        # A server may drop an idle connection, and every operation that we use can be repeated.
-        connection.close()
-        return _post(connection, operation, body)
-    with response:
-        content = response.read(_MAX_REPLY_BYTES)
-        if response.length:
-            raise http.client.IncompleteRead(content)
-    return response.status, content
 
 
 def _seconds(duration: str) -> float:

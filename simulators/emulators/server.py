@@ -13,6 +13,8 @@ from ...spectra import InputError
 from ..bench import Fault
 
 WIRE_FAULTS = (Fault.MUTE, Fault.LATE_REPLY, Fault.GARBAGE, Fault.SHORT_FRAME, Fault.UNPLUG)
+_OVERSLEEP_S = 0.00015
+"""A sleep ends about this late and a device does not, so a real-time wait ends on the clock."""
 
 
 class Emulator(ABC):
@@ -149,5 +151,8 @@ class Emulator(ABC):
         return due_s
 
     def _wait_until(self, due_s: float) -> None:
-        if (left_s := due_s - self.clock.now_s()) > 0:
+        early_s = _OVERSLEEP_S if self.clock.speed == 1 else 0
+        if (left_s := due_s - early_s - self.clock.now_s()) > 0:
             self.clock.wait(left_s, self.closing)
+        while early_s and self.clock.now_s() < due_s and not self.closing.is_set():
+            pass
