@@ -51,9 +51,13 @@ def test_from_an_empty_folder_to_a_printed_margin_check(
     calibrate(technician)
     diagnoses = collect(technician, rig)
     import_labels(technician, diagnoses)
+    technician.tab("Cases").get_by_label("Organ").fill("stomach")
     train_and_approve(technician)
 
-    technician.open_case("OP-1", "0100", **{"Organ": "stomach", "Sites on each face": "1"})
+    form = technician.tab("Cases")
+    expect(form.get_by_label("Score each site")).to_be_checked()
+    expect(form.get_by_label("Organ")).to_have_value("stomach")  # a new model wipes nothing typed
+    technician.open_case("OP-1", "0100", **{"Sites on each face": "1"})
     surgeon = Surgeon(context, address.partition("#")[0] + "surgeon")
     shown = check_specimen(surgeon, rig)
     stored = [m.outcome for m in rig.client.measurements() if m.site.case == "OP-1"]

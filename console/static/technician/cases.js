@@ -27,8 +27,10 @@ export function show(newest) {
   if (code) summary.want(code, open?.case, open?.revision);
   list.want(offset, open?.case);
   const shown = summary.value?.header.opening.case === code && summary.value;
-  if (!code) draw($("case"), status.model?.hash, newCase);
-  else if (code === open?.case && !open.confirmed) draw($("case"), code, () => confirming(code));
+  if (!code) {
+    draw($("case"), null, newCase);
+    draw($("scoring"), Boolean(status.model), scoring); // apart, so that what is typed stays
+  } else if (code === open?.case && !open.confirmed) draw($("case"), code, () => confirming(code));
   else draw($("case"), [shown, chosen], () => shown && details(shown));
   draw($("case-list"), [list.value, code], () => list.value?.cases.length > 0 && cases(list.value.cases, code));
 }
@@ -61,12 +63,14 @@ function newCase() {
       field("Side", "side", long),
       planFields(),
       h("div", { class: "wide" }, field("Notes, such as consent, or fresh or thawed", "notes", long)),
-      status.model
-        ? [tick("Score each site with the model in use", "use_model", true), tick("Blind study: store the results, but hide them until pathology is in", "blind")]
-        : remark("No model is in use, so this case collects spectra without scoring them."),
+      h("div", { id: "scoring" }),
     ], "Open case", open),
   ];
 }
+
+const scoring = () => status.model
+  ? [tick("Score each site with the model in use", "use_model", true), tick("Blind study: store the results, but hide them until pathology is in", "blind")]
+  : remark("No model is in use, so this case collects spectra without scoring them.");
 
 const confirming = (code) => [
   h("h2", {}, `Confirm the patient of case ${code}`),
