@@ -41,6 +41,8 @@ _NEED_IDLE = (
     study.ActivateModel,
     study.RetireModel,
 )
+# These read every case, which takes seconds in a large journal. The surgeon's page must not wait.
+_SURVEYS = (study.CompareModel, study.GetWorklist)
 
 
 class Daemon:
@@ -140,10 +142,11 @@ class Daemon:
         server = self._server = Server(gatekeeper, Keys.of(data_dir), settings.service)
         parts.callback(server.close)
         self._station = Station(self._rig, server.publish, lambda: self._cases.in_cavity, stage)
-        desk, queries = Lane("desk"), Lane("queries")
+        desk, queries, surveys = Lane("desk"), Lane("queries"), Lane("surveys")
         # On a lane of its own, which a client that keeps asking cannot keep from being idle.
         parts.callback(Lane("house", self._keep_house).close)
         parts.callback(queries.close)
+        parts.callback(surveys.close)
         parts.callback(self._station.close)
         parts.callback(desk.close)
         self._scorer = parts.enter_context(closing(Scorer(gatekeeper)))
@@ -151,9 +154,8 @@ class Daemon:
         self._models = ModelShelf(journal, self._scorer, self._rig.unit.instrument)
         self._load_model(model)
         self._keep_house()
-        server.start(
-            self._routes(Office(archive, self._cases, self._models), desk, queries), self._tick
-        )
+        office = Office(archive, self._cases, self._models)
+        server.start(self._routes(office, desk, queries, surveys), self._tick)
         write_private(self.connection_file, server.connection)
         log.info("Run %s serves %s", server.run_id, self._rig.unit.instrument.id)
 
@@ -173,7 +175,7 @@ class Daemon:
             key = case.header.model
         self._models.load(key)
 
-    def _routes(self, office: Office, desk: Lane, queries: Lane) -> Routes:
+    def _routes(self, office: Office, desk: Lane, queries: Lane, surveys: Lane) -> Routes:
         station = self._station
         loop = MeasurementLoop(station, self._recorder, self._scorer, self._cases)
 
@@ -196,6 +198,7 @@ class Daemon:
                 command: (queries if command.read_only else desk, paperwork)
                 for command in (*office.handlers, study.AddModel)
             },
+            **dict.fromkeys(_SURVEYS, (surveys, paperwork)),
         }
 
     def _open_case(self, command: study.OpenCase, request: Request) -> Message:

@@ -42,6 +42,8 @@ def run(kind: str | None, yes: bool, data_dir: Path | None, as_json: bool) -> No
         unattended = yes or (status.instrument.simulated and not sys.stdin.isatty())
 
         def before(step: "StepState") -> None:
+            if status.instrument.source and not client.status().armed:  # before any set-up
+                raise click.ClickException("The laser is not armed. Run `margent arm`.")
             note(step.instruction)
             if not unattended:
                 click.prompt("Press Enter to record", default="", show_default=False, err=True)

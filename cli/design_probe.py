@@ -48,7 +48,11 @@ def design_probe(
     from ..classifier import probe_design
     from ..spectra import atomic_path
 
-    check_outputs({"--out": out, "--model": model_path, "--report": report}, options)
+    check_outputs(
+        {"--out": out, "--model": model_path, "--report": report},
+        options["table"],
+        reading=options["reading"],
+    )
     study = load_study(**options)
     with progress_bars() as progress:
         design = probe_design.design_probe(

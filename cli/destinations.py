@@ -6,17 +6,20 @@ from typing import Any
 
 
 def check_outputs(
-    outputs: Mapping[str, Path | None], options: Mapping[str, Any], *inputs: Path
+    outputs: Mapping[str, Path | None],
+    table: Path | None,
+    *inputs: Path,
+    reading: Mapping[str, Any] | None = None,
 ) -> None:
-    """No output, given by its option's name, may be another or a file among the study `options`."""
+    """No output, given by its option's name, may be another, or a file that the command reads."""
     from ..spectra import InputError, refuse_overwrite
 
     taken: dict[Path, str] = {}
-    table, reading = options["table"], options["reading"]
+    sheets = [(reading or {}).get(name) for name in ("label_sheet", "axis")]
     for option, path in outputs.items():
         if path is None:
             continue
-        refuse_overwrite(path, table, reading.get("label_sheet"), reading.get("axis"), *inputs)
+        refuse_overwrite(path, table, *sheets, *inputs)
         if table and Path(table).is_dir() and path.suffix.lower() == ".csv":
             refuse_overwrite(path, *Path(table).rglob(f"*{path.suffix}"))
         if (first := taken.setdefault(path.resolve(), option)) != option:

@@ -50,11 +50,11 @@ def dewax(
     from .. import imaging
     from ..spectra import atomic_path, read, write_table
 
-    check_outputs({"--out": out, "--report": report}, {"table": table, "reading": reading})
+    check_outputs({"--out": out, "--report": report}, table, reading=reading)
     comparison = None
     with progress_bars() as progress:
         spectra = read(table, progress=progress, **reading)
-        check_outputs({"--out": out}, {"table": spectra.meta.get("data_file"), "reading": {}})
+        check_outputs({"--out": out}, spectra.meta.get("data_file"))
         result = imaging.dewax(spectra, progress=progress, **options)
         if compare or report:
             min_snr = options["min_snr"]

@@ -103,7 +103,9 @@ def import_equation(
     from ..classifier import Equation
     from ..classifier.equation_import import adopt
 
-    check_outputs({"--out": out, "--report": report}, options, source)
+    check_outputs(
+        {"--out": out, "--report": report}, options["table"], source, reading=options["reading"]
+    )
     if options["range_cm1"]:
         raise click.UsageError("An equation reads all of its wavenumbers. Leave out --range.")
     found = Equation.read(source, modality=options["modality"], preparation=preparation)

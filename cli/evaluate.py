@@ -63,7 +63,7 @@ def evaluate(
     from ..classifier.evaluate import compare
     from ..spectra import atomic_path
 
-    check_outputs({"--report": report}, options)
+    check_outputs({"--report": report}, options["table"], reading=options["reading"])
     study = load_study(**options)
     with progress_bars() as progress:
         found = compare(study, methods, preparations, features, jobs=jobs or -1, progress=progress)

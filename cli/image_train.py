@@ -67,7 +67,7 @@ def image_train(
 
     rectangles = imaging.read_rectangles(sheet)
     maps = {rectangle.file for rectangle in rectangles}
-    check_outputs({"--out": out, "--report": report}, {"table": sheet, "reading": {}}, *maps)
+    check_outputs({"--out": out, "--report": report}, sheet, *maps)
     out.parent.mkdir(parents=True, exist_ok=True)
     with progress_bars() as progress:
         found = imaging.train_on_maps(

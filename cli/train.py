@@ -180,7 +180,7 @@ def train(
     """Train a model on a labelled table, and validate it by patient."""
     from ..classifier import train_study
 
-    check_outputs({"--out": out, "--report": report}, options)
+    check_outputs({"--out": out, "--report": report}, options["table"], reading=options["reading"])
     study = load_study(**options)
     with progress_bars() as progress:
         model = train_study(

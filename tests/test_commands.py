@@ -29,6 +29,7 @@ def test_a_simulated_rig_collects_with_no_model(margent, tmp_path):
         status = margent.json("status")
         assert (status["ready"], status["armed"], status["light"]) == (True, False, "off")
         assert "margent arm" in margent.refusal("measure")
+        assert margent.refusal("calibrate", "run", "daily-check").startswith("Error: The laser")
         margent.json("arm")
         made = margent.json("measure", "--count", 2)["measurements"]
         assert [(m["outcome"], m["reason"]) for m in made] == [("no-result", "no-model")] * 2

@@ -1,6 +1,7 @@
 """Faults and commands that arrive at the worst moment."""
 
 import shutil
+import threading
 import time
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ from margent.protocol import (
     Subscriber,
     Verdict,
     commands,
+    study,
 )
 from margent.simulators import Fault, Tissue
 
@@ -184,6 +186,22 @@ def test_a_negative_whose_commit_outlasts_the_deadline_is_void(
     assert "after the deadline" in made.void
     with Archive.open(daemon.data_dir) as archive:
         assert list(archive.measurements()) == [made]
+
+
+def test_a_read_of_every_case_holds_up_no_other_query(replaying, dealer, monkeypatch):
+    daemon, client = replaying()
+    begun, release = threading.Event(), threading.Event()
+
+    def endless(*_):
+        begun.set()
+        release.wait(60)
+        return study.Worklist(rows=())
+
+    monkeypatch.setattr("margent.acquisition.labels.worklist", endless)
+    dealer(daemon).send(study.GetWorklist())
+    assert begun.wait(30)
+    assert client.ask(study.ListCases(), study.Cases).cases == ()
+    release.set()
 
 
 def test_a_subscriber_follows_a_daemon_onto_a_journal_that_counts_from_lower_down(replaying, until):
