@@ -28,7 +28,8 @@ ON_TABLES = (
     f"design-probe study.csv {CLASSES} --out scan.csv",
     "equation export linear.model --out equation.csv",
     "equation apply equation.csv study.csv",
-    "dewax study.csv --out dewaxed.csv",
+    "simulate raman --patients {patients} --out raman.csv",
+    "dewax raman.csv --out dewaxed.csv",
 )
 ON_JOURNALS = (
     "--help",
