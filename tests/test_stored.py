@@ -21,5 +21,6 @@ def test_a_stored_journal_opens_whole_and_replays(margent_here, tmp_path, packed
     assert (first["label"]["meaning"], second["notes"]) == ("non-tumour", ["A note (tech)"])
     assert len(case["corrections"]) == 1
     assert [model["state"] for model in margent_here.json("model", "list")["models"]] == ["active"]
+    assert bool(margent_here.json("model", "list")["reported"]) == ("report" in packed.name)
     with Archive.open(margent_here.data_dir) as archive:
         assert set(first["calibrations"].values()) <= {each.id for each in archive.calibrations()}
