@@ -20,8 +20,8 @@ def for_modality(spectra: Spectra, modality: str) -> Spectra:
     raman = modality == "raman"
     if spectra.modality and (spectra.modality == "raman") != raman:
         raise InputError(
-            f"These are {spectra.modality} spectra, not {modality}. Use a file and a model of "
-            "the same kind."
+            f"These are {spectra.modality} spectra, not {modality}. Check that the file suits the "
+            "command, its model and --modality."
         )
     if raman:
         if spectra.y_quantity not in _RAMAN_QUANTITIES:
