@@ -162,7 +162,7 @@ def test_a_full_disk_refuses_before_firing(simulated_rig):
 def test_a_write_error_shows_no_call_and_loses_nothing(
     replaying, sites, simulated_model, break_disk, until, kind
 ):
-    daemon, client = replaying(sites, simulated_model() if kind == "outcome" else None)
+    daemon, client = replaying(sites, None if kind == "request" else simulated_model())
     mend = break_disk(daemon, kind)
     for _ in range(2):
         with pytest.raises(RefusedError, match="journal") as raised:
