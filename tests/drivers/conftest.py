@@ -8,6 +8,7 @@ from margent.drivers import Clock, rig_type
 from margent.drivers.lasertune import LaserTune
 from margent.drivers.serial_link import SerialLink
 from margent.drivers.visa_link import VisaLink
+from margent.protocol import Reason
 from margent.simulators import Fault, Tissue, open_bench
 
 SILENT = (Fault.MUTE, Fault.LATE_REPLY, Fault.UNPLUG)
@@ -112,3 +113,22 @@ def on_request(monkeypatch):
         return seen
 
     return attach
+
+
+@pytest.fixture
+def named():
+    """For each fault, its reason and words that its message must hold."""
+    return {
+        Fault.MUTE: (Reason.DEVICE_TIMEOUT, "mute"),
+        Fault.LATE_REPLY: (Reason.DEVICE_TIMEOUT, "late"),
+        Fault.GARBAGE: (Reason.DEVICE_GARBLED, "garbage"),
+        Fault.SHORT_FRAME: (Reason.SHORT_FRAME, "short frame"),
+        Fault.REPEATED_FRAME: (Reason.REPEATED_FRAME, "repeated frame"),
+        Fault.UNPLUG: (Reason.DEVICE_UNREACHABLE, "unplugged"),
+        Fault.INTERLOCK_OPEN: (Reason.INTERLOCK_OPEN, "interlock open"),
+        Fault.OFF_IGNORED: (Reason.LIGHT_NOT_OFF, 'ignored "off"'),
+        Fault.DRIFT: (Reason.DRIFT, "drifted"),
+        Fault.WARM_DETECTOR: (Reason.DETECTOR_WARM, "detector is warm"),
+        Fault.MODE_HOP: (Reason.MODE_HOP, "mode hop"),
+        Fault.REFERENCE_LOST: (Reason.REFERENCE_UNLOCKED, "reference is lost"),
+    }

@@ -13,21 +13,6 @@ from margent.simulators import BenchProbe, Fault, OfflineRig, open_bench
 
 FEW_CM1 = (1080.0, 1240.0, 1550.0)
 
-NAMED = {
-    Fault.MUTE: (Reason.DEVICE_TIMEOUT, "mute"),
-    Fault.LATE_REPLY: (Reason.DEVICE_TIMEOUT, "late"),
-    Fault.GARBAGE: (Reason.DEVICE_GARBLED, "garbage"),
-    Fault.SHORT_FRAME: (Reason.SHORT_FRAME, "short frame"),
-    Fault.REPEATED_FRAME: (Reason.REPEATED_FRAME, "repeated frame"),
-    Fault.UNPLUG: (Reason.DEVICE_UNREACHABLE, "unplugged"),
-    Fault.INTERLOCK_OPEN: (Reason.INTERLOCK_OPEN, "interlock open"),
-    Fault.OFF_IGNORED: (Reason.LIGHT_NOT_OFF, 'ignored "off"'),
-    Fault.DRIFT: (Reason.DRIFT, "drifted"),
-    Fault.WARM_DETECTOR: (Reason.DETECTOR_WARM, "detector is warm"),
-    Fault.MODE_HOP: (Reason.MODE_HOP, "mode hop"),
-    Fault.REFERENCE_LOST: (Reason.REFERENCE_UNLOCKED, "reference is lost"),
-}
-
 
 def every_fault():
     for name in ("ftir", "qcl"):
@@ -59,14 +44,14 @@ def calibrate(name, bench):
 
 @pytest.mark.parametrize(("name", "device", "fault"), list(every_fault()))
 def test_a_fault_is_named_ends_dark_and_clears_without_a_restart(
-    wired, failing, name, device, fault
+    named, wired, failing, name, device, fault
 ):
     bench, rig = wired(name, speed=200)
     calibrated = calibrate(name, bench)
     with failing(bench, rig, device, fault):
-        with pytest.raises(NoResultError, match=re.escape(NAMED[fault][1])) as raised:
+        with pytest.raises(NoResultError, match=re.escape(named[fault][1])) as raised:
             measure(calibrated, rig)
-        assert raised.value.reason is NAMED[fault][0]
+        assert raised.value.reason is named[fault][0]
         assert not bench.is_emitting
 
     rig.connect()
@@ -86,13 +71,13 @@ def test_a_fault_is_named_ends_dark_and_clears_without_a_restart(
         ("shutter", Fault.INTERLOCK_OPEN),
     ],
 )
-def test_a_fault_in_the_middle_of_a_scan_ends_dark(wired, on_request, device, fault):
+def test_a_fault_in_the_middle_of_a_scan_ends_dark(named, wired, on_request, device, fault):
     bench, rig = wired("qcl", mute_s=0.6)
     on_request(bench.laser, "MoveTune", lambda: bench.inject(device, fault), nth=4)
-    with pytest.raises(InstrumentError, match=NAMED[fault][1]) as raised:
+    with pytest.raises(InstrumentError, match=named[fault][1]) as raised:
         BenchProbe(rig).expose(QclExposure(wavenumbers_cm1=FEW_CM1, frames=2))
     # A lit laser that no longer answers counts as on, though the shutter has the probe dark.
-    assert raised.value.reason is (Reason.LIGHT_NOT_OFF if device == "laser" else NAMED[fault][0])
+    assert raised.value.reason is (Reason.LIGHT_NOT_OFF if device == "laser" else named[fault][0])
     assert bench.emissions() and not bench.is_emitting
 
 

@@ -11,22 +11,21 @@ from margent.simulators import Fault, RamanBench
 
 SITE = RamanExposure(integration_s=0.1, power_mw=50, frames=2, dark_frames=1)
 
-NAMED = {
-    Fault.MUTE: (Reason.DEVICE_TIMEOUT, "mute"),
-    Fault.LATE_REPLY: (Reason.DEVICE_TIMEOUT, "late"),
-    Fault.GARBAGE: (Reason.DEVICE_GARBLED, "garbage"),
-    Fault.SHORT_FRAME: (Reason.SHORT_FRAME, "short frame"),
-    Fault.REPEATED_FRAME: (Reason.REPEATED_FRAME, "repeated"),
-    Fault.UNPLUG: (Reason.DEVICE_UNREACHABLE, "unplugged"),
-    Fault.INTERLOCK_OPEN: (Reason.INTERLOCK_OPEN, "interlock open"),
-    Fault.OFF_IGNORED: (Reason.LIGHT_NOT_OFF, 'ignored "off"'),
-    Fault.DRIFT: (Reason.SOURCE_POWER, "drifted"),
-    Fault.WARM_DETECTOR: (Reason.DETECTOR_WARM, "warm"),
-}
 with RamanBench() as _bench:
     # Only a standard can reveal a drift of the detector's axis.
     FAULTS = [(device, fault) for device, faults in _bench.faults.items() for fault in faults]
     FAULTS.remove(("detector", Fault.DRIFT))
+
+
+@pytest.fixture
+def named(named):
+    """Here it is the laser's power that drifts, and the detector's messages have other words."""
+    return {
+        **named,
+        Fault.DRIFT: (Reason.SOURCE_POWER, "drifted"),
+        Fault.REPEATED_FRAME: (Reason.REPEATED_FRAME, "repeated"),
+        Fault.WARM_DETECTOR: (Reason.DETECTOR_WARM, "warm"),
+    }
 
 
 def assert_recovers(bench, rig):
@@ -39,9 +38,9 @@ def assert_recovers(bench, rig):
 
 
 @pytest.mark.parametrize(("device", "fault"), FAULTS)
-def test_every_fault_is_named_ends_dark_and_clears(raman, failing, device, fault):
+def test_every_fault_is_named_ends_dark_and_clears(named, raman, failing, device, fault):
     bench, rig = raman()
-    reason, words = NAMED[fault]
+    reason, words = named[fault]
     with failing(bench, rig, device, fault):
         with pytest.raises(InstrumentError, match=f"{device} .*{words}") as caught:
             rig.acquire(SITE, Event())
@@ -55,7 +54,7 @@ def test_every_fault_is_named_ends_dark_and_clears(raman, failing, device, fault
 
 
 @pytest.mark.parametrize(("device", "fault"), FAULTS)
-def test_a_fault_during_the_light_gives_no_frames(raman, tap, failing, device, fault):
+def test_a_fault_during_the_light_gives_no_frames(named, raman, tap, failing, device, fault):
     bench, rig = raman()
     pending = [failing(bench, rig, device, fault)]
     with ExitStack() as faulty:
@@ -66,10 +65,10 @@ def test_a_fault_during_the_light_gives_no_frames(raman, tap, failing, device, f
             return reply
 
         tap(bench.shutter, on_opening)
-        with pytest.raises(InstrumentError, match=f"{device} .*{NAMED[fault][1]}") as caught:
+        with pytest.raises(InstrumentError, match=f"{device} .*{named[fault][1]}") as caught:
             rig.acquire(SITE, Event())
         unheard = device == "laser" and fault not in (Fault.INTERLOCK_OPEN, Fault.DRIFT)
-        assert caught.value.reason is (Reason.LIGHT_NOT_OFF if unheard else NAMED[fault][0])
+        assert caught.value.reason is (Reason.LIGHT_NOT_OFF if unheard else named[fault][0])
         bench.clock.wait(rig.estimate(SITE).light_s)
         assert not bench.is_emitting
         assert sum(lit.end_s - lit.start_s for lit in bench.emissions()) <= 0.3 + 1e-9
