@@ -20,6 +20,7 @@ Code = Annotated[
 ]
 """A short name typed by a user. It stays text: `007` is not `7`."""
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
+Why = Annotated[Text, Field(min_length=1)]
 
 RecipeName = Literal["margin", "bench"]
 
