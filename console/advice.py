@@ -1,11 +1,11 @@
 """What went wrong and what to do about it, for someone who has buttons and no command line."""
 
-import re
 from contextlib import suppress
 
 from pydantic import ValidationError
 
 from ..protocol import Reason, RefusedError, Remedy
+from ..protocol.outcomes import action_for, sentences
 
 REMEDIES = {
     Remedy.ARM: "Arm the laser",
@@ -64,13 +64,13 @@ def mistake_text(error: ValidationError) -> str:
 
 def seen_and_action(code: str, detail: str, remedy: Remedy | None = None) -> tuple[str, str]:
     """A detail says what was seen and then what to do. A screen gives that advice only once."""
-    seen, *advice = re.split(r"(?<=\.) (?=[A-Z])", TOO_LATE if code == "expired" else detail)
+    seen, *advice = sentences(TOO_LATE if code == "expired" else detail)
     action = " ".join(advice).removesuffix(".")
     if code == Reason.DIRTY_TIP:
         remedy = Remedy.CLEAN_TIP
     if remedy:
         action = REMEDIES[remedy]
-    elif not (action and code == Reason.DOSE_LIMIT):  # its own advice says how long to wait
+    else:
         with suppress(ValueError):
-            action = Reason(code).action
+            action = action_for(Reason(code), detail)
     return seen, action or "Call the technician"

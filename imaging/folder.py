@@ -20,6 +20,7 @@ from ..spectra import (
     write_sheet,
 )
 from ..spectra.report import render
+from ..spectra.wording import counted
 from .analysis import MapAnalysis
 from .pictures import PALETTES, Picture, class_names, pictures
 from .pixels import MISSING, SATURATED, STATES
@@ -139,7 +140,7 @@ def _summary(found: MapAnalysis) -> dict[str, Any]:
     states[MISSING] += grid.size[0] * grid.size[1] - len(spectra)
     warnings = list(spectra.meta.get("warnings", ()))
     if states[SATURATED]:
-        warnings.append(f"{states[SATURATED]} pixels are saturated, and have no values or result.")
+        warnings.append(f"Saturation left {counted(states[SATURATED], 'pixel')} with no result.")
     else:
         states = states[:SATURATED]  # programs written for three states see no fourth
     if lost := spectra.x.size - found.pixels.x.size:

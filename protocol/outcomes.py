@@ -1,5 +1,6 @@
 """The four outcomes, and the reasons why there may be no result."""
 
+import re
 from enum import StrEnum
 from typing import Self
 
@@ -81,6 +82,20 @@ class Reason(ActionCode):
     INTERRUPTED = "interrupted", "Repeat the measurement"
     REPLAY_FINISHED = "replay-finished", "Restart the replay"
     INTERNAL_ERROR = "internal-error", "Call the technician"
+
+
+_OWN_ADVICE = (Reason.DOSE_LIMIT, Reason.UNREADABLE_FILE)
+"""What helps depends on the cause, so the detail's last sentence says it."""
+
+
+def sentences(detail: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=[A-Z])", detail)
+
+
+def action_for(reason: Reason, detail: str) -> str:
+    """The one thing that the operator should do."""
+    *seen, last = sentences(detail)
+    return last.removesuffix(".") if seen and reason in _OWN_ADVICE else reason.action
 
 
 class NoResultError(MargentError):

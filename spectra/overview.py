@@ -37,7 +37,8 @@ def describe(spectra: Spectra) -> dict[str, str]:
         "Format": meta.get("format"),
         "Read from": meta.get("variable") or meta.get("block"),
         "Blocks": ", ".join(meta.get("blocks", ())),
-        "Spectra": f"{len(spectra)} of {len(x)} points" + (", SIMULATED" * spectra.simulated),
+        "Spectra": f"{len(spectra)}, with {len(x)} points each"
+        + (", SIMULATED" * spectra.simulated),
         "x": f"{x[0]:g} to {x[-1]:g} {spectra.x_unit}{assumed}",
         "y": f"{low:g} to {high:g}, {spectra.y_quantity}",
         "Blank values": blank,

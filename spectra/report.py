@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from .wording import counted, percent
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -33,7 +35,7 @@ def render(package: str, template: str, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["inline"] = _data_url
+    environment.filters |= {"inline": _data_url, "counted": counted, "percent": percent}
     return environment.get_template(template).render(values)
 
 

@@ -87,14 +87,16 @@ def test_your_own_instrument(tutorial, context):
     picture(page, "watched-folder.png")
 
     reader.type_through("two.csv")
-    expect(page.locator("#records")).to_contain_text(re.compile("No result.*2 spectra"))
+    for part in ("#records", "#live"):
+        expect(page.locator(part)).to_contain_text(re.compile("No result.*2 spectra"))
+    expect(page.locator("#simulated")).to_be_visible()
     with context.expect_page() as opened:
         page.locator("#live").get_by_role("link", name="Help").click()
     expect(opened.value.locator(":target")).to_contain_text("holds several spectra")
 
-    assert "unreadable-file" in reader.type_through("records")
+    assert re.search("recorded.*unreadable-file.*2 spectra", reader.type_through("records"), re.S)
     reader.type_through("shutdown")
-    assert "first" in Path("bench.csv").read_text(encoding="utf-8")
+    assert "first" in Path("measured.csv").read_text(encoding="utf-8")
     assert reader.daemon.wait(60) == 0 and not reader.lines
 
 
@@ -107,7 +109,7 @@ def test_from_a_table_to_a_validated_model(tutorial, request):
         page.set_content(Path("first.html").read_text(encoding="utf-8"))
         picture(page, "validation-report.png")
     assert re.search(r"sim-100-1 +tumour", reader.type_through("score"))
-    assert "clean face" in reader.type_through("validate")
+    assert "Face with no tumour" in reader.type_through("validate")
     assert not reader.lines
 
 
@@ -115,13 +117,13 @@ def test_from_the_first_case_to_a_margin_check(tutorial, examples, context, unti
     reader = tutorial("first-study.md")
     Path("more_cases.py").write_text(examples("first-study.md")["more_cases.py"])
     surgeon = Surgeon(context, reader.type_through("start"))
-    assert "no-model" in reader.type_through("measure")
+    assert "recorded" in reader.type_through("measure")
     reader.model_hash = re.search(r"\b[0-9a-f]{6}", reader.type_through("model add"))[0]
-    reader.type_through("case open C13")
+    reader.type_through("case open C25")
 
     page = surgeon.page
     page.get_by_role("link", name="Surgeon").click()
-    surgeon.at_case("C13").stage.click()
+    surgeon.at_case("C25").stage.click()
     with Client() as client:
         before = client.status().last_number
         for presses in range(1, 7):
@@ -130,11 +132,12 @@ def test_from_the_first_case_to_a_margin_check(tutorial, examples, context, unti
             expect(surgeon.stage).to_contain_text(re.compile("site . · "))
             if presses == 4:
                 picture(page, "surgeon.png")
-    expect(page.locator(".face", has_text="Positive").first).to_be_visible()
+    for state in ("Positive", "None detected"):
+        expect(page.locator(".face", has_text=state).first).to_be_visible()
     page.get_by_role("link", name="Technician").click()
     picture(page, "technician.png")
 
     assert "0 different" in reader.type_through("replay")
     reader.type_through("shutdown")
-    assert "Positive" in Path("C13.html").read_text(encoding="utf-8")
+    assert "Positive" in Path("C25.html").read_text(encoding="utf-8")
     assert reader.daemon.wait(60) == 0 and not reader.lines

@@ -17,6 +17,7 @@ from ...protocol import (
     Verdict,
 )
 from ...protocol.commands import Refused
+from ...protocol.outcomes import action_for
 from ...protocol.study import Annotate
 from ...spectra import MargentError
 from ..instrument.timekeeper import Stopwatch
@@ -55,7 +56,7 @@ class Pending:
 def outcome_of(
     started: Started, verdict: Verdict, elapsed_s: float | None, sample_id: str | None = None
 ) -> Measurement:
-    action = verdict.reason.action if verdict.reason else None
+    action = action_for(verdict.reason, verdict.detail) if verdict.reason else None
     return Measurement(
         **dict(started), **dict(verdict), action=action, elapsed_s=elapsed_s, sample_id=sample_id
     )

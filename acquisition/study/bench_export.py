@@ -3,6 +3,7 @@
 from ...protocol import RefusedError
 from ...protocol.tables import kind_of, measurement_table
 from ...spectra import Progress, Spectra, no_progress
+from ...spectra.wording import counted
 from ..storage.archive import Archive
 from ..storage.entries import Kind
 
@@ -28,6 +29,6 @@ def bench_table(archive: Archive, progress: Progress = no_progress) -> Spectra:
     if len(alike) == len(rows):
         return table
     return table.with_warning(
-        f"Left out {len(rows) - len(alike)} spectra of another kind than the newest. Select and "
-        "save those in the console."
+        f"Left out {counted(len(rows) - len(alike), 'spectrum')} of another kind than the newest. "
+        "The console can save any measurements that you select."
     )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...protocol import Measurement, RefusedError, study
 from ...spectra import Progress, Spectra, no_progress
+from ...spectra.wording import counted
 from ..storage.archive import Archive
 from ..storage.entries import Kind
 from .case import Case, case_headers, usable
@@ -191,7 +192,8 @@ def _on_scan_lists(
     if number is not None and 1 <= number <= len(lists):
         x = np.array(lists[number - 1])
         if len(kept := _holding(rows, x)) < len(rows):
-            warning = f"Left out {len(rows) - len(kept)} spectra that lack scan list {number}."
+            left_out = counted(len(rows) - len(kept), "spectrum")
+            warning = f"Left out {left_out} without scan list {number}."
         elif len(lists) > 1:
             warning = f"Only the {x.size} wavenumbers of scan list {number} are kept."
         rows = kept

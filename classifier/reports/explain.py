@@ -92,7 +92,7 @@ def settings(model: Model) -> list[str]:
             return [f"k = {planes.neighbours} neighbours and lambda = {planes.regularisation:.3g}."]
         case EnsembleScorer(views=views):
             shares = "; ".join(f"{view.share:.0%} {view.name}" for view in views)
-            return [f"It blends these views of a spectrum: {shares}."]
+            return [f"The model blends these preparations of each spectrum: {shares}."]
         case _:
             return []
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...spectra.wording import counted
 from ..evidence import tradeoffs
 from ..evidence.faces import face_figures
 from ..evidence.growth import CurvePoint, patients_needed
@@ -153,7 +154,7 @@ class Validation:
     @property
     def shortfalls(self) -> tuple[str, ...]:
         """The warnings that come from the results, and not from the study's design."""
-        notes = []
+        notes, tested = [], "new" if self.study.frozen else "held-out"
         auc, missed, decided = (self.figures[name] for name in ("auc", "missed", "decided"))
         if auc.low <= 0.5:
             notes.append(
@@ -167,7 +168,7 @@ class Validation:
             )
         elif decided.value < 0.5:
             notes.append(
-                f"Weak model: it decides only {decided.value:.0%} of held-out spectra, and will "
+                f"Weak model: it decides only {decided.value:.0%} of {tested} spectra, and will "
                 "mostly say uncertain."
             )
         ceilings, fraction = self.ceilings, float(self.ceilings.mixed_fraction)
@@ -175,7 +176,7 @@ class Validation:
         for what, call, figure, ceiling in (
             ("tumour spectra", "non-tumour", missed, ceilings.max_missed),
             (
-                f"spots of {fraction:.0%} tumour",
+                f"spots that are {fraction:.0%} tumour",
                 "non-tumour",
                 metrics.Figure(mixed, 0, 1),
                 ceilings.max_missed_mixed,
@@ -189,14 +190,14 @@ class Validation:
         ):
             if figure.value > 1.5 * ceiling or figure.low > ceiling:
                 notes.append(
-                    f"{figure.value:.0%} of held-out {what} were called {call}, against a ceiling "
-                    f"of {ceiling:.0%}: thresholds carry over poorly between patients."
+                    f"In {tested} patients, {figure.value:.0%} of {what} were called {call}. The "
+                    f"aim is at most {ceiling:.0%}. Training on more patients may help."
                 )
         if (cleared := self.figures["clean_face_cleared"].value) < 0.5 <= decided.value:
             notes.append(
-                f"A clean face of {self.study.plan.sites_per_face} sites would read None detected "
-                f"only {cleared:.0%} of the time. The report shows other thresholds and numbers "
-                "of sites."
+                f"A face of {counted(self.study.plan.sites_per_face, 'site')} with no tumour would "
+                f"be cleared only {cleared:.0%} of the time. The report shows what other "
+                "thresholds and numbers of sites would give."
             )
         return tuple(notes)
 

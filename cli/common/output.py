@@ -18,7 +18,8 @@ json_option = click.option(
 data_dir_option = click.option(
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Where the records are kept. Default: MARGENT_DATA_DIR, else the platform's data folder.",
+    help="Where the records are kept. Default: MARGENT_DATA_DIR, or margent's folder for this "
+    "user.",
 )
 
 

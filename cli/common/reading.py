@@ -18,11 +18,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "layout": {
         "type": click.Choice(["rows", "columns"], case_sensitive=False),
-        "help": "Which way the spectra run, where the file leaves it open.",
+        "help": "Whether each row or each column is a spectrum, if the file is unclear.",
     },
     "decimal": {
         "type": click.Choice(["point", "comma"], case_sensitive=False),
-        "help": "The decimal mark, where the file leaves it open.",
+        "help": "The decimal mark, if the file is unclear.",
     },
     "x_unit": {
         "type": click.Choice(["cm-1", "nm", "um", "pixel"], case_sensitive=False),

@@ -20,7 +20,7 @@ from .convert import require_output_name, write_converted
     "--out", required=True, type=NEW_FILE, help="A .csv for a table, or a .jdx for JCAMP-DX."
 )
 @click.option("--dark", type=EXISTING_FILE, help="A dark for the files, in place of any other.")
-@click.option("--dark-subtracted", is_flag=True, help="The files have had their dark taken off.")
+@click.option("--dark-subtracted", is_flag=True, help="The files' dark is already subtracted.")
 @reading_options(without=("laser_nm", "axis"))
 @json_option
 def apply(
@@ -32,7 +32,7 @@ def apply(
     reading: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Put a fitted axis, dark and response on files or folders of the same instrument.
+    """Correct files or folders with a calibration that was fitted for their instrument.
 
     CAL is what `margent calibrate fit --out` wrote.
     """

@@ -64,7 +64,7 @@ def _named_option(flag: str, example: str, description: str) -> Any:
 @click.option(
     "--ignore-stored-dark",
     is_flag=True,
-    help="Leave out the files' own dark columns. The response keeps its own, if that is dark.",
+    help="Ignore the files' own dark columns. The response's is still used if it holds no light.",
 )
 @click.option(
     "--laser-nm",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...spectra.wording import counted
 from ..common.output import json_option, note, print_json, progress_bars
 from ..common.reading import reading_options
 
@@ -69,5 +70,4 @@ def write_converted(
         units = {"x_unit": spectra.x_unit, "y_quantity": spectra.y_quantity}
         print_json({"out": out, "spectra": count, "points": points, **units, "warnings": warnings})
     else:
-        noun = "spectrum" if count == 1 else "spectra"
-        click.echo(f"Wrote {count} {noun} of {points} points to {out}.")
+        click.echo(f"Wrote {counted(count, 'spectrum')} of {points} points to {out}.")

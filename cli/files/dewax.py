@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ...spectra.wording import counted
 from ..common.options import NEW_FILE
 from ..common.output import json_option, note, print_json, print_table, progress_bars
 from ..common.output_paths import check_outputs
@@ -30,7 +31,8 @@ from ..common.reading import reading_options
     type=click.FloatRange(0),
     default=5.0,
     show_default=True,
-    help="The paper's preparation sets aside spectra whose 1003 cm-1 band is weaker.",
+    help="With the paper's methods, skip spectra whose 1003 cm-1 band has a lower signal-to-noise "
+    "ratio.",
 )
 @click.option("--traces", is_flag=True, help="Also take out wax so faint that it may be lipid.")
 @click.option("--compare", is_flag=True, help="Also compare all the methods.")
@@ -84,6 +86,7 @@ def dewax(
         header = ("method", "PC 1 mean", "PC 1 deviation", "RSS", "RSS over ICA's")
         print_table(header, [[*row.values()] for row in comparison.rows])
     click.echo(
-        f"Took out {result.removed_share:.1%} of the signal of {len(spectra):,} spectra "
+        f"Took out {result.removed_share:.1%} of the signal of "
+        f"{counted(len(spectra), 'spectrum')} "
         f"({result.method}). Wrote {out}"
     )

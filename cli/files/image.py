@@ -55,14 +55,31 @@ def _two_places(text: str) -> tuple[tuple[float, ...], ...]:
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the pictures, their values and index.html.",
 )
-@click.option("--model", "model_path", type=EXISTING_FILE, help="Also draw its decision image.")
-@click.option("--components", type=click.IntRange(1, 20), default=3, help="How many. Default: 3.")
-@click.option("--clusters", type=click.IntRange(1, 12), default=4, help="How many. Default: 4.")
+@click.option(
+    "--model",
+    "model_path",
+    type=EXISTING_FILE,
+    help="Also draw this model's outcome for each pixel.",
+)
+@click.option(
+    "--components",
+    type=click.IntRange(1, 20),
+    default=3,
+    help="How many principal components. Default: 3.",
+)
+@click.option(
+    "--clusters", type=click.IntRange(1, 12), default=4, help="How many clusters. Default: 4."
+)
 @click.option(
     "--band", "bands", type=_band, multiple=True, metavar="LOW:HIGH", help="Map a band's area."
 )
 @click.option(
-    "--ratio", "ratios", type=_ratio, multiple=True, metavar="BAND/BAND", help="Map a ratio."
+    "--ratio",
+    "ratios",
+    type=_ratio,
+    multiple=True,
+    metavar="BAND/BAND",
+    help="Map the ratio of two bands' areas.",
 )
 @click.option("--reference", type=EXISTING_FILE, help="Map the correlation with this spectrum.")
 @click.option(
@@ -84,8 +101,10 @@ def _two_places(text: str) -> tuple[tuple[float, ...], ...]:
     default="safe",
     help="safe (the default) suits colour-blind readers; paper is red and green.",
 )
-@click.option("--modality", type=RIG, help="Needed if the guess is wrong.")
-@click.option("--keep-faint", is_flag=True, help="Draw faint, noisy pixels too, not as empty.")
+@click.option("--modality", type=RIG, help="The kind of spectra, if margent guesses wrongly.")
+@click.option(
+    "--keep-faint", is_flag=True, help="Draw faint, noisy pixels instead of leaving them empty."
+)
 @preparation_option
 @width_option
 @cluster_option

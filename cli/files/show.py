@@ -29,10 +29,15 @@ if TYPE_CHECKING:
     "the first two principal components.",
 )
 @click.option(
-    "--by", default="label", metavar="COLUMN", help="Group by label (the default), patient or this."
+    "--by",
+    default="label",
+    metavar="COLUMN",
+    help="Group by label (the default), patient or another column.",
 )
 @batch_sheet_option
-@click.option("--modality", type=RIG, help="For means and pca, unless the spectra say.")
+@click.option(
+    "--modality", type=RIG, help="The kind of spectra, for means and pca, if the file does not say."
+)
 @reading_options()
 @json_option
 def show(

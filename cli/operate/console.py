@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from ...simulators import SimulatedService
 
 console_options = together(
-    click.option("--port", type=click.IntRange(1024, 65535), help="Default: any free port."),
+    click.option(
+        "--port",
+        type=click.IntRange(1024, 65535),
+        help="The console's port. Default: any free one.",
+    ),
     click.option("--surgeon", is_flag=True, help="Start on the surgeon's page."),
     click.option("--no-browser", is_flag=True, help="Only print the address."),
 )
@@ -117,7 +121,7 @@ def _show(
         print_json({"address": address})
     else:
         click.echo(f"The console is at {address}")
-    note("The address signs one browser in, once. Ctrl-C ends the console.")
+    note("That address works only once. Ctrl-C ends the console.")
     with ExitStack() as held:
         if browser:
             try:

@@ -64,7 +64,7 @@ def _tissue_text(status: "Status") -> str:
     if status.instrument.folder:
         return f"{'Living' if status.living else 'Excised'} tissue. {NO_LIGHT_CONTROL}"
     if not status.living:
-        return "Excised tissue: no dose limits. For a patient, run `margent arm --living`."
+        return "Excised tissue: no dose limits. On living tissue, use `margent arm --living`."
     if status.case and status.case.cavity:
         return "Living tissue: the case is at a cavity, so the dose limits apply."
     return "Living tissue: the dose limits apply until `margent arm --excised`."
@@ -172,4 +172,4 @@ def shutdown(data_dir: Path | None, as_json: bool) -> None:
     if as_json:
         print_json({"light": "unknown" if watching else "off", "alive": False})
     else:
-        click.echo(f"{NO_LIGHT_CONTROL if watching else 'Light off.'} The daemon has ended.")
+        click.echo(f"{NO_LIGHT_CONTROL if watching else 'Light off.'}\nmargent has shut down.")

@@ -21,7 +21,12 @@ TRAINING_PATIENTS = 40
     "--rig", type=SIMULATED_RIG, default="raman", help="The rig to simulate. Default: raman."
 )
 @click.option("--headless", is_flag=True, help="Check a few sites and exit, with no console.")
-@click.option("--seed", type=click.IntRange(0), default=0, help="Picks the instrument and noise.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    help="Another number gives another simulated instrument.",
+)
 @json_option
 def demo(rig: str, headless: bool, seed: int, as_json: bool) -> None:
     """Calibrate, train and check a specimen on a simulated rig."""

@@ -21,8 +21,11 @@ if TYPE_CHECKING:
 
 
 def outcome_text(measurement: "Measurement") -> str:
+    """As on the console, a spectrum that no model was meant to score is `recorded`."""
     text = measurement.outcome or "(blind)"
-    if measurement.reason:
+    if measurement.reason == "no-model":
+        text = "recorded"
+    elif measurement.reason:
         text += f" ({measurement.reason}: {measurement.action})"
     return text + (" VOID" if measurement.void else "")
 
@@ -33,7 +36,7 @@ def print_measurements(measurements: Sequence["Measurement"]) -> None:
         when = f"{m.time:%Y-%m-%d %H:%M:%S}"
         return m.number, m.id, when, site or m.sample_id, outcome_text(m), m.score, m.elapsed_s
 
-    header = ("no.", "id", "time (UTC)", "site", "outcome", "score", "seconds")
+    header = ("no.", "id", "time (UTC)", "sample", "outcome", "score", "seconds")
     print_table(header, map(row, measurements))
     if any(measurement.simulated for measurement in measurements):
         note("Simulated or replayed data, not a patient's.")
@@ -45,7 +48,7 @@ def print_measurements(measurements: Sequence["Measurement"]) -> None:
     "--recipe",
     type=click.Choice(["margin", "bench"], case_sensitive=False),
     default="margin",
-    help="margin (the default) fits the deadline; bench takes longer for less noise.",
+    help="margin (the default) is quick enough for surgery. bench is slower and less noisy.",
 )
 @click.option(
     "--repeat", type=click.IntRange(1), metavar="SITE", help="Repeat this site of the case."
@@ -134,3 +137,6 @@ def records(case: str | None, last: int | None, data_dir: Path | None, as_json: 
         )
     else:
         print_measurements(shown)
+        for failed in shown:
+            if failed.reason not in (None, "no-model") and failed.detail:
+                click.echo(f"No. {failed.number} gave no result. {failed.detail}")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 daemon_options = together(
     click.option("--config", type=EXISTING_FILE, help="A rig's settings file."),
-    click.option("--simulate", type=SIMULATED_RIG, help="Run the real drivers against emulators."),
+    click.option("--simulate", type=SIMULATED_RIG, help="Run a simulated rig of this kind."),
     click.option(
         "--replay",
         type=click.Path(exists=True, path_type=Path),
@@ -29,13 +29,16 @@ daemon_options = together(
         "--model", type=EXISTING_FILE, help="Score with this model. Default: the active one."
     ),
     click.option(
-        "--seed", type=click.IntRange(0), default=0, help="Picks the simulated instrument."
+        "--seed",
+        type=click.IntRange(0),
+        default=0,
+        help="Another number gives another simulated instrument.",
     ),
     click.option(
         "--speed",
         type=click.FloatRange(1, 200),
         default=1,
-        help="Runs simulated time this much faster.",
+        help="Run the simulated rig this many times as fast.",
     ),
     click.option(
         "--watch",
@@ -54,7 +57,9 @@ daemon_options = together(
     ),
     click.option("--dark", type=EXISTING_FILE, help="With --calibration: a dark for the files."),
     click.option(
-        "--dark-subtracted", is_flag=True, help="With --calibration: their dark is already off."
+        "--dark-subtracted",
+        is_flag=True,
+        help="With --calibration: the files' dark is already subtracted.",
     ),
     reading_options(),
 )

@@ -11,7 +11,9 @@ from .doctor import examine_and_report
 
 
 @click.command()
-@click.option("--out", type=NEW_FILE, default="rig.toml", help="Default: rig.toml.")
+@click.option(
+    "--out", type=NEW_FILE, default="rig.toml", help="The file to write. Default: rig.toml."
+)
 @click.option("--list", "only_list", is_flag=True, help="Only list the ports and USB devices.")
 @data_dir_option
 @json_option

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from ...spectra.wording import counted
 from ..common.options import EXISTING_FILE, NEW_FILE
 from ..common.output import (
     data_dir_option,
@@ -20,7 +21,7 @@ def _report(what: str, chain: tuple[int, str], as_json: bool, **more: object) ->
     if as_json:
         print_json({"entries": entries, "last_hash": last_hash, **more})
     else:
-        click.echo(f"{what}: {entries} entries, chain intact.\nLast hash: {last_hash}")
+        click.echo(f"{what}: {counted(entries, 'entry')}, chain intact.\nLast hash: {last_hash}")
 
 
 @click.command()
@@ -73,8 +74,8 @@ def verify(data_dir: Path | None, as_json: bool) -> None:
     )
     for each in () if as_json else erased:
         click.echo(
-            f"Erased on {each.time:%F} by {each.by}: {each.measurements} measurement(s) in "
-            f"{each.cases} case(s). Reason: {each.reason}"
+            f"Erased on {each.time:%F} by {each.by}: {counted(each.measurements, 'measurement')} "
+            f"in {counted(each.cases, 'case')}. Reason: {each.reason}"
         )
     if lost:
         note(f"This journal was salvaged, and {lost} of its entries stand for lost ones.")

@@ -36,9 +36,16 @@ def _subcommand(name: str) -> Callable[[Callable], click.Command]:
 def _plan_options(command: Callable) -> Callable:
     for option in (
         click.option(
-            "--sites-per-face", type=int, default=3, help="The sites planned. Default: 3."
+            "--sites-per-face",
+            type=int,
+            default=3,
+            help="How many sites to measure on each face. Default: 3.",
         ),
-        click.option("--faces", metavar="A,B,...", help="Default: six, or one for a re-excision."),
+        click.option(
+            "--faces",
+            metavar="A,B,...",
+            help="The faces' names. Default: the usual six, or one for a re-excision.",
+        ),
         click.option("--cavity", is_flag=True, help="Living tissue: the dose limits apply."),
     ):
         command = option(command)
@@ -98,20 +105,16 @@ def _change(data_dir: Path | None, code: str, command: "Command | None", as_json
                 click.echo(f"{specimen.name} {face.face} is positive, and not re-excised.")
     if place:
         click.echo(f"Next: site {place.number}, {place.specimen} {place.face}")
-    note("A point probe samples small spots. None detected is not a clear margin.")
+    note("A point probe samples small spots. Finding no tumour does not prove a clear margin.")
 
 
 def _print_sites(measurements: Sequence["Measurement"]) -> None:
-    from ...protocol import Reason
-
-    def outcome(m: "Measurement") -> str:
-        return "recorded" if m.reason is Reason.NO_MODEL and not m.void else outcome_text(m)
-
     print_table(
         ("site", "code", "face", "outcome", "score", "pathology", "id", "notes"),
         (
             (
-                *(site.number, site.code, f"{site.specimen} {site.face}", outcome(m), m.score),
+                *(site.number, site.code, f"{site.specimen} {site.face}"),
+                *(outcome_text(m), m.score),
                 m.label.diagnosis if m.label else "pending",
                 m.id,
                 "; ".join(filter(None, (m.void, *m.notes))),
@@ -127,12 +130,12 @@ def _print_sites(measurements: Sequence["Measurement"]) -> None:
 @click.option("--patient", required=True, help="The patient's study code, never a name.")
 @click.option("--operator", required=True, help="Who measures.")
 @click.option(
-    "--organ", default="", help="A model makes calls only on the organs it is approved for."
+    "--organ", default="", help="The organ. A model scores only the organs that it is approved for."
 )
-@click.option("--side", default="", help="Such as left or right.")
+@click.option("--side", default="", help="The side of the body, such as left.")
 @click.option("--dyes", default="", help="Dyes given to the patient.")
 @click.option("--notes", default="", help="Any remarks for the case report.")
-@click.option("--blind", is_flag=True, help="Store the calls, and hide them until pathology.")
+@click.option("--blind", is_flag=True, help="Hide each result until its site has a diagnosis.")
 @click.option("--no-model", is_flag=True, help="Collect spectra without scoring them.")
 @_plan_options
 def open_case(
@@ -250,7 +253,12 @@ def show(code: str, data_dir: Path | None, as_json: bool) -> None:
 
 @_subcommand("list")
 @click.option(
-    "--last", "limit", type=int, default=100, metavar="N", help="Default: the newest 100."
+    "--last",
+    "limit",
+    type=int,
+    default=100,
+    metavar="N",
+    help="How many cases to list. Default: 100.",
 )
 @click.option("--find", default="", metavar="TEXT", help="Part of a case, patient or site code.")
 def list_cases(limit: int, find: str, data_dir: Path | None, as_json: bool) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from ...spectra.wording import counted
 from ..common.output import data_dir_option, json_option, print_json
 from ..common.study_commands import asking
 
@@ -27,8 +28,9 @@ def erase(yes: bool, data_dir: Path | None, as_json: bool, **values: str) -> Non
         print_json(dict(found))
     else:
         click.echo(
-            f"{'Erased' if found.done else 'Would erase'} {found.erasure.measurements} "
-            f"measurement(s) in {found.erasure.cases} case(s).\n"
+            f"{'Erased' if found.done else 'Would erase'} "
+            f"{counted(found.erasure.measurements, 'measurement')} in "
+            f"{counted(found.erasure.cases, 'case')}.\n"
             "These may still hold the patient's data:"
         )
         for entry in found.models:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...spectra.wording import counted
 from ..common.case_choice import case_options, journal_spectra
 from ..common.options import EXISTING_FILE, NEW_FILE
 from ..common.output import (
@@ -54,7 +55,7 @@ def worklist(
     if as_json:
         print_json({"worklist": out, "sites": len(found.rows)})
     else:
-        click.echo(f"Wrote {len(found.rows)} sites to {out}")
+        click.echo(f"Wrote {counted(len(found.rows), 'site')} to {out}")
 
 
 @labels.command("import")
@@ -103,8 +104,8 @@ def import_labels(
     if report.problems:
         first = report.problems[0]
         raise click.ClickException(
-            f"Nothing was imported: {len(report.problems)} row(s) need attention, the first on "
-            f"line {_line(first)}. {first.detail} See `margent labels import --help`."
+            f"Nothing was imported, because of {counted(len(report.problems), 'faulty row')}. "
+            f"Line {_line(first)}: {first.detail} See `margent labels import --help`."
         )
 
 
@@ -194,7 +195,11 @@ def print_amendments(amendments: "Sequence[study.Amendment]") -> None:
 
 @click.command()
 @click.option("--out", required=True, type=NEW_FILE, help="The table to write.")
-@click.option("--diagnoses", is_flag=True, help="Label with the diagnosis instead of its class.")
+@click.option(
+    "--diagnoses",
+    is_flag=True,
+    help="Label with the pathologist's words, not tumour or non-tumour.",
+)
 @click.option("--bench", is_flag=True, help="Write the spectra measured outside cases instead.")
 @case_options
 @data_dir_option
@@ -224,11 +229,11 @@ def export(
         counts = {"spectra": len(spectra), "pending": pending, "refused": refused}
         print_json({"table": out, **counts, "warnings": spectra.meta["warnings"]})
     elif bench:
-        click.echo(f"Wrote {len(spectra)} bench spectra to {out}.")
+        click.echo(f"Wrote {counted(len(spectra), 'bench spectrum')} to {out}.")
     else:
         click.echo(
-            f"Wrote {len(spectra)} spectra to {out}; {pending} await pathology, and {refused} gave "
-            f"no result and are labelled {REFUSED}."
+            f"Wrote {counted(len(spectra), 'spectrum')} to {out}, with {pending} awaiting "
+            f"pathology and {refused} labelled {REFUSED} for giving no result."
         )
 
 

@@ -128,7 +128,8 @@ def save(
 @click.option(
     "--living/--no-living",
     default=None,
-    help="Whether it may be used on living tissue. Default: if it was trained on it.",
+    help="Whether it may be used on living tissue. Default: only if it was trained on living "
+    "tissue.",
 )
 @data_dir_option
 @json_option

@@ -16,7 +16,7 @@ from .train import jobs_option
 
 @click.command("design-probe")
 @study_options
-@click.option("--points", default=32, show_default=True, help="Wavenumbers in the scan list.")
+@click.option("--points", default=32, show_default=True, help="How many wavenumbers to choose.")
 @click.option(
     "--laser",
     "laser_cm1",
@@ -27,7 +27,11 @@ from .train import jobs_option
     help="The range that the laser tunes over, in cm-1.",
 )
 @click.option(
-    "--window", "window_cm1", default=200.0, show_default=True, help="Sliding window, in cm-1."
+    "--window",
+    "window_cm1",
+    default=200.0,
+    show_default=True,
+    help="The width of the windows to compare, in cm-1.",
 )
 @ceiling_options
 @jobs_option
@@ -98,7 +102,7 @@ def design_probe(
         )
         return
     print_table(
-        ("sampling", "cm-1", "points", "held-out error", "95% from", "to", "AUC"),
+        ("sampling", "cm-1", "points", "held-out error", "95% interval from", "to", "AUC"),
         [
             (o.name, f"{o.low_cm1:.0f}-{o.high_cm1:.0f}", o.points, *o.error, o.auc.value)
             for o in design.options

@@ -49,7 +49,7 @@ def export_equation(model: Path, out: Path, as_json: bool) -> None:
 @click.option(
     "--modality",
     type=RIG,
-    help="For an equation whose file does not say.",
+    help="The kind of spectra, if the equation's file does not say.",
 )
 @_preparation_option
 @reading_options(without=("label_sheet",))

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ...spectra.wording import percent
 from ..common.cluster import cluster_option
 from ..common.options import NEW_FILE
 from ..common.output import json_option, print_json, print_table, progress_bars
@@ -85,9 +86,9 @@ def evaluate(
     unit = "spectra" if study.assume_independent else f"{study.patient.max() + 1} patients"
     click.echo(f"{len(study.spectra)} spectra, in {study.fold.max() + 1} folds of {unit}.\n")
     print_table(
-        ("method", "AUC", "95% from", "to", *_COLUMNS.values()),
+        ("method", "AUC", "95% interval from", "to", *_COLUMNS.values()),
         [
-            (name, *held.figures["auc"], *(held.figures[key].value for key in _COLUMNS))
+            (name, *held.figures["auc"], *(percent(held.figures[key].value) for key in _COLUMNS))
             for name, held in found.ranked.items()
         ],
     )

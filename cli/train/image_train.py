@@ -11,7 +11,7 @@ from ..common.output import json_option, note, print_json, print_table, progress
 from ..common.output_paths import check_outputs
 from ..common.reading import reading_options
 from ..files.image import preparation_option, width_option
-from .protections import ceiling_options, print_missed, screen_option
+from .protections import ceiling_options, figure_row, print_missed, screen_option
 from .tables import wavenumber_range
 
 
@@ -32,7 +32,7 @@ _CLASS: dict[str, Any] = {"required": True, "multiple": True, "metavar": "A,B", 
 @click.option(
     "--assume-independent",
     is_flag=True,
-    help="Leave out rectangles, not cases. The figures are then not new-patient figures.",
+    help="Leave out rectangles, not cases. The figures may then be far too good.",
 )
 @click.option(
     "--range",
@@ -115,7 +115,10 @@ def image_train(
     header = ("Left out", "pixels", "positive", "errors at 0", "missed", "error rate")
     print_table(header, [[*row.values()] for row in cases])
     click.echo()
-    print_table(("", "value", "95% from", "to"), [(n, *f) for n, f in found.figures.items()])
+    print_table(
+        ("", "value", "95% interval from", "to"),
+        [figure_row(n, n, f) for n, f in found.figures.items()],
+    )
     assert found.model.validation is not None
     print_missed(found.model.validation.missed_by_fraction)
     click.echo(f"\nScores from {thresholds.low:.3g} to {thresholds.high:.3g} are uncertain.")

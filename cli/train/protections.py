@@ -1,11 +1,12 @@
 """The options that every command which makes a model has for its error ceilings and its screen."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import click
 
+from ...spectra.wording import counted, percent
 from ..common.output import print_table
 
 _RATE = click.FloatRange(0, 0.5)
@@ -31,7 +32,8 @@ _CEILINGS = {
 screen_option = click.option(
     "--screen/--no-screen",
     default=True,
-    help="Leave out spectra that show blood, char or dye. If not, the model is bench-only.",
+    help="Leave out spectra that show blood, char or dye. With --no-screen, the model cannot be "
+    "approved.",
 )
 
 
@@ -48,29 +50,34 @@ def ceiling_options(command: Callable) -> Callable:
     return gathered
 
 
+def figure_row(words: str, name: str, figure: Iterable[float]) -> tuple[object, ...]:
+    """A value and its interval. All but an AUC are shares."""
+    return words, *(figure if name.endswith("auc") else map(percent, figure))
+
+
 def print_missed(by_fraction: dict[str, float]) -> None:
     click.echo()
-    rows = [(f"{float(fraction):.0%}", share) for fraction, share in by_fraction.items()]
-    print_table(("Tumour's share of the spot", "called non-tumour"), rows)
+    rows = [(f"{float(fraction):.0%}", percent(share)) for fraction, share in by_fraction.items()]
+    print_table(("Tumour in the spot", "called non-tumour"), rows)
 
 
 def print_faces(values: Mapping[str, Any], intervals: Mapping[str, Any] | None = None) -> None:
     """`values` are a model card's. An involved face that is cleared is a miss."""
 
     def cell(name: str) -> str:
-        bounds = f" (up to {most:.2f})" if (most := values.get(f"{name}_at_most")) else ""
+        bounds = f" (up to {most:.0%})" if (most := values.get(f"{name}_at_most")) else ""
         if intervals:
-            bounds = " ({1:.2f}-{2:.2f})".format(*intervals[name])
-        return f"{values[name]:.3f}{bounds}"
+            bounds = " ({1:.0%} to {2:.0%})".format(*intervals[name]).replace("% to", " to")
+        return percent(values[name]) + bounds
 
     rows = [
         (
-            f"{truth} {unit}",
+            f"{unit.capitalize()} with {'no tumour' if truth == 'clean' else 'tumour'}",
             *(cell(f"{truth}_{unit}_{r}") for r in (passed, "unresolved", "flagged")),
         )
         for unit in ("face", "specimen")
         for truth, passed in (("clean", "cleared"), ("involved", "missed"))
     ]
     click.echo()
-    title = "{faces:g} faces of {sites_per_face:g} sites".format(**values)
-    print_table((title, "cleared", "unresolved", "flagged"), rows)
+    title = f"{counted(values['faces'], 'face')} of {counted(values['sites_per_face'], 'site')}"
+    print_table((title, "cleared", "unresolved", "positive"), rows)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ...spectra.wording import counted
 from ..common.options import NEW_FILE, Decorator, together
 from ..common.output import print_json, print_table
 from ..common.output_paths import check_outputs
-from .protections import print_faces, print_missed
+from .protections import figure_row, print_faces, print_missed
 
 if TYPE_CHECKING:
     from ...classifier import Model, Validation
@@ -20,9 +21,9 @@ _OUTCOMES = ("tumour", "non-tumour", "uncertain", "no-result")
 _FIGURE_NAMES = {
     "auc": "AUC",
     "patient_auc": "AUC of patients' mean scores",
-    "balanced_accuracy": "Balanced accuracy at score 0",
-    "sensitivity": "Sensitivity at score 0",
-    "specificity": "Specificity at score 0",
+    "balanced_accuracy": "Balanced accuracy if forced to decide",
+    "sensitivity": "Sensitivity if forced to decide",
+    "specificity": "Specificity if forced to decide",
     "decided": "Spectra decided",
     "missed": "Tumour called non-tumour",
     "false_alarms": "Non-tumour called tumour",
@@ -101,7 +102,7 @@ def deliver(model: "Model", out: Path, files: ReportFiles, as_json: bool) -> Non
     print_validation(f"Trained {model.method}", validation)
     click.echo(
         f"\nScores from {model.thresholds.low:.3g} to {model.thresholds.high:.3g} are uncertain. "
-        "So is a lower score, if the spectrum is unusual."
+        "A lower score is also uncertain if the spectrum is unusual."
     )
     if description := describe(model):
         click.echo(f"\n{description}")
@@ -136,7 +137,8 @@ def print_ending(model: "Model", warnings: Iterable[str], written: list[str]) ->
 def print_validation(done: str, validation: "Validation") -> None:
     study, figures = validation.study, validation.figures
     units = "spectra" if study.assume_independent else "patients"
-    who = "no patient ids" if study.assume_independent else f"{study.patient.max() + 1} patients"
+    patients = counted(study.patient.max() + 1, "patient")
+    who = "no patient ids" if study.assume_independent else patients
     click.echo(f"{done} on {len(study.spectra)} spectra ({who}).")
     if study.left_out:
         labels = (f"{count} {name or 'unlabelled'}" for name, count in study.left_out.items())
@@ -145,27 +147,30 @@ def print_validation(done: str, validation: "Validation") -> None:
         click.echo(f"Exact repeats dropped: {study.repeats}.")
     title = f"Held-out {units}, {len(validation.thresholds)} folds"
     _table(
-        (f"New {units}" if study.frozen else title, "value", "95% from", "to"),
-        [(words, *figures[name]) for name, words in _FIGURE_NAMES.items()],
+        (f"New {units}" if study.frozen else title, "value", "95% interval from", "to"),
+        [figure_row(words, name, figures[name]) for name, words in _FIGURE_NAMES.items()],
     )
     print_missed(validation.missed_by_fraction)
     _table(
-        ("Label \\ outcome", *_OUTCOMES),
+        ("True label", *_OUTCOMES),
         [(label, *map(counts.get, _OUTCOMES)) for label, counts in validation.by_label.items()],
     )
     if confusion := validation.confusion:
         rows = [(label, *named.values()) for label, named in confusion.items()]
-        _table(("Label \\ named", *next(iter(confusion.values()))), rows)
+        _table(("True label, and the one named", *next(iter(confusion.values()))), rows)
     print_faces(validation.values, figures)
     if validation.curve:
         rows = [(point.patients, *point.auc) for point in validation.curve]
-        _table((f"{units.capitalize()} learnt from", "AUC", "95% from", "to"), rows)
+        _table((f"{units.capitalize()} learnt from", "AUC", "95% interval from", "to"), rows)
     _table(
-        (f"To show that over {study.target_sensitivity:.0%} of tumour is", f"{units} with tumour"),
+        (
+            f"To prove that over {study.target_sensitivity:.0%} of tumour is",
+            f"{units} with tumour needed",
+        ),
         [
-            (words, needed or "none would do: the share is too low")
+            (words, needed or "the model does not reach that share")
             for words, needed in zip(
-                ("not called non-tumour", "called tumour", "above score 0"),
+                ("not called non-tumour", "called tumour", "called tumour if forced to decide"),
                 validation.patients_needed.values(),
                 strict=True,
             )

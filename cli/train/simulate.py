@@ -4,21 +4,31 @@ from pathlib import Path
 
 import click
 
+from ...spectra.wording import counted
 from ..common.options import NEW_FILE, SIMULATED_RIG
 from ..common.output import json_option, print_json, progress_bars
 
 
 @click.command()
 @click.argument("rig", type=SIMULATED_RIG)
-@click.option("--patients", type=click.IntRange(1, 5000), default=30, help="How many. Default: 30.")
-@click.option("--sites", type=click.IntRange(1, 200), default=6, help="Per patient. Default: 6.")
+@click.option(
+    "--patients", type=click.IntRange(1, 5000), default=30, help="How many patients. Default: 30."
+)
+@click.option(
+    "--sites", type=click.IntRange(1, 200), default=6, help="Spectra for each patient. Default: 6."
+)
 @click.option(
     "--first-patient",
     type=click.IntRange(0, 10**6),
     default=0,
     help="The number of the first patient. The same number always gives the same tissue.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="Picks the instrument and noise.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    help="Another number gives another simulated instrument.",
+)
 @click.option("--out", required=True, type=NEW_FILE, help="The table to write.")
 @json_option
 def simulate(
@@ -35,4 +45,5 @@ def simulate(
     if as_json:
         print_json({"table": out, "spectra": len(spectra), "refused": spectra.meta["refused"]})
     else:
-        click.echo(f"Wrote {len(spectra)} simulated spectra of {patients} patients to {out}")
+        what = f"{counted(len(spectra), 'simulated spectrum')} of {counted(patients, 'patient')}"
+        click.echo(f"Wrote {what} to {out}")

@@ -53,26 +53,32 @@ def cohort_options(*, model_has_labels: bool) -> Decorator:
         click.option(
             "--assume-independent",
             is_flag=True,
-            help="Do without patient ids. The figures are then not new-patient figures.",
+            help="Do without patient ids. The figures may then be far too good.",
         ),
         click.option(
             "--batch",
             metavar="COLUMN",
-            help="The column, such as a day or series, that must not give the label away. "
+            help="A column, such as the day, to check. You are warned if it predicts the label. "
             "Default: `batch`, if there is one.",
         ),
         batch_sheet_option,
         click.option(
-            "--sites-per-face", type=click.IntRange(1, 100), default=3, help="Planned. Default: 3."
+            "--sites-per-face",
+            type=click.IntRange(1, 100),
+            default=3,
+            help="How many sites you will measure on each face. Default: 3.",
         ),
         click.option(
-            "--faces", type=click.IntRange(1, 24), default=6, help="Of a specimen. Default: 6."
+            "--faces",
+            type=click.IntRange(1, 24),
+            default=6,
+            help="How many faces a specimen has. Default: 6.",
         ),
         click.option(
             "--target-sensitivity",
             type=click.FloatRange(0, 1, min_open=True, max_open=True),
             default=0.9,
-            help="Say how many patients would show this. Default: 0.9.",
+            help="Say how many patients are needed to prove this sensitivity. Default: 0.9.",
         ),
         reading_options(),
     )
@@ -89,15 +95,21 @@ fold_options = together(
         type=_folds,
         default="5",
         metavar="N|patient|batch",
-        help="Folds of patients (default 5), or leave out one patient or batch at a time.",
+        help="How many groups of patients to hold out in turn (default 5). Give patient or batch "
+        "to hold out one at a time.",
     ),
-    click.option("--seed", type=click.IntRange(0), default=0, help="Splits patients differently."),
+    click.option(
+        "--seed",
+        type=click.IntRange(0),
+        default=0,
+        help="Another number divides the patients into other folds.",
+    ),
     screen_option,
 )
 
 study_options = together(
     cohort_options(model_has_labels=False),
-    click.option("--modality", type=RIG, help="Needed unless the spectra say."),
+    click.option("--modality", type=RIG, help="The kind of spectra, if the file does not say."),
     click.option(
         "--range",
         "range_cm1",

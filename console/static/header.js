@@ -14,6 +14,12 @@ export function armWords({ fault, instrument }) {
 }
 
 let shown = null;
+let listsSimulated = false;
+
+/** The page's own measurements keep the badge up: a watched folder may hold simulated files. */
+export function noteListed(measurements = []) {
+  listsSimulated = measurements.some((each) => each.simulated);
+}
 
 function chooseTissue() {
   const choose = (kind) => async () => {
@@ -76,6 +82,6 @@ export function showHeader(status) {
   say($("arm"), armWords(status));
   say($("tissue"), status.living ? "Living tissue" : "Excised tissue");
   set($("tissue").dataset, "living", String(status.living));
-  set($("simulated"), "hidden", !(status.instrument.simulated || status.model?.simulated || status.press?.measurement?.simulated));
+  set($("simulated"), "hidden", ![status.instrument, status.model, status.press?.measurement].some((each) => each?.simulated) && !listsSimulated);
   if (state === "off") set($("stop-failed"), "hidden", true);
 }

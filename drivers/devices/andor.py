@@ -149,7 +149,7 @@ class Andor(FrameDetector[AndorSettings]):
             if overdue or halt.is_set():
                 self._abort()  # it cannot tell its temperature while it acquires
                 halt.raise_if_set()
-                what = "is mute or late with a frame. Check its cable and power"
+                what = "did not send a frame in time. Check its cable and power"
                 raise self.error(Reason.DEVICE_TIMEOUT, what)
         self._call("GetAcquiredData", counts := (c_int32 * self._pixels)(), self._pixels)
         return np.array(counts)

@@ -250,7 +250,7 @@ class LaserTune(TunableLaser[LaserTuneSettings]):
         if isinstance(error, http.client.IncompleteRead):
             return self.error(Reason.SHORT_FRAME, f"sent a short frame. {remedy}")
         if isinstance(error, TimeoutError):
-            seen = f"is mute or late: no reply within {self.settings.timeout_s:g} s"
+            seen = f"did not answer within {self.settings.timeout_s:g} s"
             return self.error(Reason.DEVICE_TIMEOUT, f"{seen}. {remedy}")
         if isinstance(error, OSError):
             seen = f"is unplugged or switched off ({error})"
@@ -260,7 +260,8 @@ class LaserTune(TunableLaser[LaserTuneSettings]):
     def _garbled(self, what: str) -> InstrumentError:
         return self.error(
             Reason.DEVICE_GARBLED,
-            f"sent garbage ({what}). Check that `host` and `port` in the settings file lead to it",
+            f"sent an unreadable reply ({what}). Check that `host` and `port` in the "
+            "settings file lead to it",
         )
 
 

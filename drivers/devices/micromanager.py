@@ -232,7 +232,7 @@ class MicroManager(FrameDetector[MicroManagerSettings]):
                 raise ConnectionError("not connected")
             yield self._core
         except TimeoutError as error:
-            what = "is mute or late with a frame. Check its cable and power"
+            what = "did not send a frame in time. Check its cable and power"
             raise self.error(Reason.DEVICE_TIMEOUT, what) from error
         except OSError as error:
             what = f"is unplugged or switched off ({_words(error)}). Check its cable and power"

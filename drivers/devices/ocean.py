@@ -165,5 +165,5 @@ class Ocean(FrameDetector[OceanSettings]):
             raise self.error(*usb_trouble(error, self.settings.timeout_s)) from error
         except (SeaBreezeError, ValueError, IndexError, AssertionError, struct.error) as error:
             self.close()
-            what = f"sent garbage or a short frame ({error}). Check its cable"
+            what = f"sent an unreadable or short frame ({error}). Check its cable"
             raise self.error(Reason.DEVICE_GARBLED, what) from error

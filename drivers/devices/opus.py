@@ -255,7 +255,7 @@ class Opus(Interferometer[OpusSettings]):
                 if overdue:
                     raise self.error(
                         Reason.DEVICE_TIMEOUT,
-                        f"is mute or late: no reply within {self.settings.timeout_s:g} s of its "
+                        f"did not answer within {self.settings.timeout_s:g} s of the expected "
                         "time. Close any dialog in OPUS, and check `scan_s` in the settings file",
                     )
             raise self._garbled(["a reply with no end"])
@@ -276,6 +276,6 @@ class Opus(Interferometer[OpusSettings]):
     def _garbled(self, reply: list[str]) -> InstrumentError:
         return self.error(
             Reason.DEVICE_GARBLED,
-            f"sent garbage ({reply[0][:32]!a}). Check that `host` and `port` in the settings file "
-            "lead to OPUS",
+            f"sent an unreadable reply ({reply[0][:32]!a}). Check that `host` and `port` in "
+            "the settings file lead to OPUS",
         )

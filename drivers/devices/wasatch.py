@@ -130,7 +130,7 @@ class Wasatch(Laser[WasatchSettings], FrameDetector[WasatchSettings]):
             raw = int.from_bytes(self._get(_TEMPERATURE, 2), "big")
             found_c = float(polyval(raw, self._eeprom.adc_to_c))
             if not abs(found_c) < 100:
-                what = f"sent garbage ({raw}) for its temperature. Restart it"
+                what = f"sent an unreadable reply ({raw}) for its temperature. Restart it"
                 raise self.error(Reason.DEVICE_GARBLED, what)
             self.require_cooled(found_c, self._cooler_c, self.settings.cooler_tolerance_c)
         else:
@@ -293,7 +293,7 @@ class Wasatch(Laser[WasatchSettings], FrameDetector[WasatchSettings]):
                 if received:
                     what = f"sent a short frame: {len(received)} of {size} bytes. Check its cable"
                     raise self.error(Reason.SHORT_FRAME, what)
-                raise self.error(Reason.DEVICE_TIMEOUT, "is mute or late with a frame. Restart it")
+                raise self.error(Reason.DEVICE_TIMEOUT, "did not send a frame in time. Restart it")
         return received
 
     def _set(self, register: _Register, value: int) -> None:
@@ -304,7 +304,7 @@ class Wasatch(Laser[WasatchSettings], FrameDetector[WasatchSettings]):
 
     def _flag(self, register: _Register) -> bool:
         if (value := self._value(register)) > 1:
-            what = f"sent garbage ({value}) for the state of its {register.label}. Restart it"
+            what = f"sent an unreadable reply ({value}) for its {register.label}. Restart it"
             raise self.error(Reason.DEVICE_GARBLED, what)
         return value == 1
 

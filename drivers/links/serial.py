@@ -199,7 +199,8 @@ class SerialLink:
 
     def garbled(self, reply: bytes | str) -> InstrumentError:
         return self.error(
-            Reason.DEVICE_GARBLED, f"sent garbage ({reply[:32]!r}). Check {self.settings.CHECK}"
+            Reason.DEVICE_GARBLED,
+            f"sent an unreadable reply ({reply[:32]!r}). Check {self.settings.CHECK}",
         )
 
     def _open_port(self) -> Port:
@@ -243,6 +244,5 @@ class SerialLink:
             )
         raise self.error(
             Reason.DEVICE_TIMEOUT,
-            f"is mute or late: no reply within {self.settings.timeout_s:g} s. "
-            f"Check {self.settings.CHECK}",
+            f"did not answer within {self.settings.timeout_s:g} s. Check {self.settings.CHECK}",
         )

@@ -74,7 +74,7 @@ def open_usb(name: str, settings: UsbSettings) -> Any:
 def usb_trouble(error: OSError, timeout_s: float) -> tuple[Reason, str]:
     """What a failed transfer says of the device, with its remedy."""
     if isinstance(error, usb.core.USBTimeoutError):
-        what = f"is mute or late: no reply within {timeout_s:g} s. Check its cable and power"
+        what = f"did not answer within {timeout_s:g} s. Check its cable and power"
         return Reason.DEVICE_TIMEOUT, what
     if error.errno == errno.EPIPE:
         return Reason.DEVICE_FAULT, "refused a request. Restart it"

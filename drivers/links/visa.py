@@ -113,8 +113,8 @@ class VisaLink:
     def garbled(self, reply: bytes | str) -> InstrumentError:
         return self.fail(
             Reason.DEVICE_GARBLED,
-            f"sent garbage ({reply[:32]!r}). Check its cable, and that `resource` and `baud` in "
-            "the settings file are this device's",
+            f"sent an unreadable reply ({reply[:32]!r}). Check its cable, and that `resource` "
+            "and `baud` in the settings file are this device's",
         )
 
     def _unplugged(self, cause: object) -> InstrumentError:
@@ -133,6 +133,6 @@ class VisaLink:
             )
         return self.fail(
             Reason.DEVICE_TIMEOUT,
-            f"is mute or late: no reply within {self.settings.timeout_s:g} s. Check its cable and "
+            f"did not answer within {self.settings.timeout_s:g} s. Check its cable and "
             "power, and `resource` and `interface` in the settings file",
         )

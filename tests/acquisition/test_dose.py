@@ -233,5 +233,6 @@ def test_a_limit_that_allows_too_little_light_is_named(
     for site in cohort(3, 2):
         made = rig.measure(site)
         assert made.reason is Reason.DOSE_LIMIT and "Waiting will not help" in made.detail
+        assert made.action == "Call the technician"
         rig.clock.skip(30)
     assert margent_here.json("replay")["different"] == 0

@@ -81,5 +81,5 @@ def test_a_study_runs_from_cases_to_a_margin_check(mice, margent, context, tmp_p
         checked = client.request(study.GetCase(case="check")).body.measurements
         assert sum(made.reason is None for made in checked) >= 2  # so small a model refuses some
         (folder / "broken.spc").write_bytes(bytes(50))
-        expect(surgeon.stage).to_contain_text("Save the spectrum again")
+        expect(surgeon.stage).to_contain_text("Export it as text")
     assert margent.json("replay")["same"] == 44

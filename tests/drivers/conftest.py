@@ -120,9 +120,9 @@ def on_request(monkeypatch):
 def named():
     """For each fault, its reason and words that its message must hold."""
     return {
-        Fault.MUTE: (Reason.DEVICE_TIMEOUT, "mute"),
-        Fault.LATE_REPLY: (Reason.DEVICE_TIMEOUT, "late"),
-        Fault.GARBAGE: (Reason.DEVICE_GARBLED, "garbage"),
+        Fault.MUTE: (Reason.DEVICE_TIMEOUT, "did not"),
+        Fault.LATE_REPLY: (Reason.DEVICE_TIMEOUT, "did not"),
+        Fault.GARBAGE: (Reason.DEVICE_GARBLED, "unreadable"),
         Fault.SHORT_FRAME: (Reason.SHORT_FRAME, "short frame"),
         Fault.REPEATED_FRAME: (Reason.REPEATED_FRAME, "repeated frame"),
         Fault.UNPLUG: (Reason.DEVICE_UNREACHABLE, "unplugged"),

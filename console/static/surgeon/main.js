@@ -2,7 +2,7 @@
 import { ask, follow, setup } from "../api.js";
 import { $, button, draw, h, reportLink, say, set, shape } from "../dom.js";
 import { closeDialog } from "../forms.js";
-import { arm, armWords, mustArm, showHeader, startHeader } from "../header.js";
+import { arm, armWords, mustArm, noteListed, showHeader, startHeader } from "../header.js";
 import { dueBeforeSite, LastPress } from "../press.js";
 import { closeButton, confirmForm, faceMap, facesOf, specimenButtons, specimenName } from "../specimen.js";
 import { Watched } from "../watch.js";
@@ -135,6 +135,7 @@ function showNext() {
 }
 
 function showCase(shown) {
+  noteListed(shown?.measurements);
   const opening = shown?.header.opening;
   const code = status?.case?.case;
   const positives = shown ? facesOf(shown, ({ state }) => state === "positive") : [];

@@ -2,7 +2,7 @@
 import { ask } from "../api.js";
 import { $, draw, h, say, set, telling, toast } from "../dom.js";
 import { dueBeforeSite, LastPress } from "../press.js";
-import { placeName } from "../words.js";
+import { placeName, plain } from "../words.js";
 import { forgetRecords, showRecords } from "./records.js";
 import { helpLink, resultMark } from "./results.js";
 import "./saving.js";
@@ -61,7 +61,7 @@ function showControls() {
   draw($("live"), now && { ...now, age_s: 0 }, () => now && ((folder && lastPress.busy ? "Reading the file…" : phases[now.phase]) ?? [
     resultMark(now.result),
     now.place && h("span", { class: "muted" }, `at ${placeName(now.place)}`),
-    now.result === "no-result" && [h("span", {}, now.action), !now.number && h("span", { class: "muted" }, now.detail), helpLink(now.reason)],
+    now.result === "no-result" && [h("span", {}, plain([now.detail, now.action].filter(Boolean).join(" "))), helpLink(now.reason)],
   ]));
 }
 

@@ -2,6 +2,7 @@
 import { ask } from "../api.js";
 import { $, button, h, put, row, table, telling } from "../dom.js";
 import { dialog, field } from "../forms.js";
+import { noteListed } from "../header.js";
 import { Watched } from "../watch.js";
 import { placeName, when } from "../words.js";
 import { annotating, remarksCell, resultCell } from "./results.js";
@@ -16,6 +17,7 @@ const records = new Watched(
   (below) => ask("list-measurements", { newest_first: true, limit: PAGE, before: below }),
   (page) => {
     traces.update(page?.measurements ?? []);
+    noteListed(page?.measurements);
     drawRecords();
     if (!traces.main && page?.measurements.length) traces.showStored(page.measurements[0]).catch(() => {});
   },
@@ -37,7 +39,8 @@ function line(each) {
   const { id, number, site } = each;
   const quiet = (key) => ({ class: "quiet", "data-key": `${key} ${number}` });
   const current = { "aria-current": id === traces.main?.measurement?.id && "true" };
-  const remarks = remarksCell(each).filter(Boolean);
+  const simulated = each.simulated && !status.instrument.simulated && h("div", { class: "muted" }, "Simulated data");
+  const remarks = [simulated, ...remarksCell(each)].filter(Boolean);
   const cells = [
     h("input", {
       type: "checkbox",

@@ -82,7 +82,7 @@ def test_the_study_page_works_as_typed(follow, simulated_rig, margent, tmp_path)
 
     printed = follow("study.md", fill={"HASH": key, "ID": newest, "SITE": made.site.code})
     assert any("Stored: 40 new" in text for text in printed)
-    assert printed[-1].startswith("Erased 7 measurement(s) in 1 case")
+    assert printed[-1].startswith("Erased 7 measurements in 1 case")
     assert rig.client.status().model.hash == key()
     [entry] = rig.client.ask(study.ListModels(), study.Models).models
     assert entry.scope == study.ModelScope(organs=("liver",), living=False)

@@ -33,7 +33,9 @@ def test_training(follow, files, tmp_path):
     trained, scored = follow("training.md", skip="ftir|equation")
     assert "Trained auto on 24 spectra (6 patients)" in trained
     assert re.search(r"s1 +tumour", scored)
-    assert "It blends these views" in (tmp_path / "colon.html").read_text(encoding="utf-8")
+    assert "The model blends these preparations" in (tmp_path / "colon.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_methods(manual, follow, files, tmp_path):

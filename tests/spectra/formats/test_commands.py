@@ -36,7 +36,9 @@ def test_the_manual_works_as_typed(follow, make):
 def test_show_summarises_and_plots(margent_here, make):
     table = make.file("t.csv", "sample_id,label,400,402\na,$\\bad{$,1,2\nb,normal,3,\n")
     done = margent_here.run("show", table, "--plot", plot := make.folder / "t.png")
-    assert "2 of 2 points" in done.stdout and "normal 1" in done.stdout and "*" in done.stdout
+    assert (
+        "2, with 2 points each" in done.stdout and "normal 1" in done.stdout and "*" in done.stdout
+    )
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
