@@ -16,7 +16,8 @@ from ..model.correction import CorrectedScorer, Correction
 from ..model.fingerprints import fingerprints
 from ..model.model import Model
 from ..model.scorer import Scorer
-from ..training.study import Study, patient_ids
+from ..training.labels import patient_ids
+from ..training.study import Study
 from ..training.train import STUDY_OPTIONS, train_study
 from .cohort import Labels, class_labels, trained_on
 

@@ -12,8 +12,9 @@ from ...spectra.preprocessing import map_blocks
 from ..model.decision import Ceilings
 from ..model.fingerprints import recognised
 from ..model.model import Model
+from ..training.labels import classes_of, patient_ids, patient_numbers
 from ..training.mixtures import FRACTIONS, Pairs
-from ..training.study import TARGET_SENSITIVITY, Study, classes_of, patient_ids, patient_numbers
+from ..training.study import TARGET_SENSITIVITY, Study
 from ..training.validation import Validation
 from .batches import Batches
 from .faces import FacePlan

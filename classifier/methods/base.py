@@ -1,6 +1,7 @@
 """What every method shares: the way to fit it, class weights and inner folds."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -74,6 +75,31 @@ def merit(scores: NDArray, is_tumour: NDArray) -> NDArray[np.float64]:
     # Where several settings make no error, the one that parts the classes most cleanly wins.
     gap = scores[..., tumour].mean(axis=-1) - scores[..., ~tumour].mean(axis=-1)
     return (auc + accuracy) / 2 + 1e-6 * gap / np.maximum(scores.std(axis=-1), 1e-300)
+
+
+def best_count(
+    components: ArrayLike,
+    scores_of: Callable[[NDArray, NDArray, NDArray, NDArray], ArrayLike],
+    X: NDArray,
+    is_tumour: NDArray,
+    patients: NDArray,
+    *,
+    folds: int,
+    most_rows: int,
+) -> int:
+    """The number of components that does best on held-out patients.
+
+    `scores_of(rows, is_tumour, counts, tried)` fits to `rows`, and scores `tried` for each count.
+    """
+    counts = np.unique(np.ceil(positive_values("components", components)).astype(int))
+    if counts.size == 1:
+        return int(counts[0])
+    sample = at_most(most_rows, is_tumour)
+    rows, tumour = X[sample], is_tumour[sample]
+    scores = np.full((counts.size, sample.size), np.nan)
+    for train, held in inner_folds(tumour, patients[sample], folds):
+        scores[:, held] = scores_of(rows[train], tumour[train], counts, rows[held])
+    return int(counts[merit(scores, tumour).argmax()])
 
 
 def unit_of(scores: NDArray) -> float:

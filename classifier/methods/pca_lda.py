@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..components import Scatter, principal_axes
 from ..method import Method
 from ..model.scorer import LinearScorer, Scorer
-from .base import BinaryClassifier, at_most, inner_folds, merit, positive_values
+from .base import BinaryClassifier, best_count, positive_values
 from .paper_steps import normalised
 from .table import FeatureTable
 
@@ -42,17 +42,20 @@ class PcaLdaFitter(BinaryClassifier):
         return LinearScorer((tumour + other) / 2, np.ones(beta.size), beta, 0.0)
 
     def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> LinearScorer:
-        counts = np.unique(np.ceil(positive_values("components", self.components)).astype(int))
-        self.components_ = int(counts[0])
-        if counts.size > 1:
-            sample = at_most(_TUNING_ROWS, is_tumour)
-            rows, tumour = X[sample], is_tumour[sample]
-            scores = np.full((counts.size, sample.size), np.nan)
-            for train, held in inner_folds(tumour, patients[sample], self.folds):
-                scorers, tried = _discriminants(rows[train], tumour[train], counts), rows[held]
-                scores[:, held] = [scorer(tried) for scorer in scorers]
-            self.components_ = int(counts[merit(scores, tumour).argmax()])
+        self.components_ = best_count(
+            self.components,
+            _scores,
+            X,
+            is_tumour,
+            patients,
+            folds=self.folds,
+            most_rows=_TUNING_ROWS,
+        )
         return _discriminants(X, is_tumour, np.array([self.components_]))[0]
+
+
+def _scores(X: NDArray, is_tumour: NDArray, counts: NDArray, tried: NDArray) -> list[NDArray]:
+    return [scorer(tried) for scorer in _discriminants(X, is_tumour, counts)]
 
 
 def _discriminants(X: NDArray, is_tumour: NDArray, counts: NDArray) -> list[LinearScorer]:

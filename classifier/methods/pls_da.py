@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..method import Method
 from ..model.scorer import LinearScorer
-from .base import BinaryClassifier, at_most, class_weights, inner_folds, merit, positive_values
+from .base import BinaryClassifier, best_count, class_weights
 from .paper_steps import normalised
 
 _TUNING_ROWS = 2000
@@ -27,18 +27,22 @@ class PlsDaFitter(BinaryClassifier):
         self.folds = folds
 
     def _fit(self, X: NDArray, is_tumour: NDArray, patients: NDArray) -> LinearScorer:
-        counts = np.unique(np.ceil(positive_values("components", self.components)).astype(int))
-        self.components_ = int(counts[0])
-        if counts.size > 1:
-            sample = at_most(_TUNING_ROWS, is_tumour)
-            rows, tumour = X[sample], is_tumour[sample]
-            scores = np.full((counts.size, sample.size), np.nan)
-            for train, held in inner_folds(tumour, patients[sample], self.folds):
-                mean, betas = _regressions(rows[train], tumour[train], counts[-1])
-                scores[:, held] = betas[counts - 1] @ (rows[held] - mean).T
-            self.components_ = int(counts[merit(scores, tumour).argmax()])
+        self.components_ = best_count(
+            self.components,
+            _scores,
+            X,
+            is_tumour,
+            patients,
+            folds=self.folds,
+            most_rows=_TUNING_ROWS,
+        )
         mean, betas = _regressions(X, is_tumour, self.components_)
         return LinearScorer(mean, np.ones(mean.size), betas[-1], 0.0)
+
+
+def _scores(X: NDArray, is_tumour: NDArray, counts: NDArray, tried: NDArray) -> NDArray:
+    mean, betas = _regressions(X, is_tumour, counts[-1])
+    return betas[counts - 1] @ (tried - mean).T
 
 
 def _regressions(X: NDArray, is_tumour: NDArray, most: int) -> tuple[NDArray, NDArray]:
