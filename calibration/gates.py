@@ -4,6 +4,7 @@ Each comparison is written so that a NaN fails it.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -42,7 +43,10 @@ def require_fresh(taken: Sequence[Frames]) -> None:
 
     A frame with one value throughout is left to the saturation and signal gates.
     """
-    rows = [row for frames in taken for row in (*frames.dark, *frames.signal) if np.ptp(row) > 0]
+    rows = [row for frames in taken for row in (*frames.dark, *frames.signal)]
+    if len({row[:16].tobytes() for row in rows}) == len(rows):  # as a rule their starts differ
+        return
+    rows = [row for row in rows if np.ptp(row) > 0]
     if len({row.tobytes() for row in rows}) < len(rows):
         raise NoResultError(
             Reason.REPEATED_FRAME, "The detector sent the same frame twice. Call the technician."
@@ -69,15 +73,26 @@ def require_signal(what: str, value: float, minimum: float) -> None:
         )
 
 
+def median(values: ArrayLike) -> float:
+    """As `np.median` of all the values, which costs several times as much on so few."""
+    rising = np.sort(values, axis=None)
+    if not rising.size or np.isnan(rising[-1]):
+        return np.nan
+    return (rising.item((rising.size - 1) // 2) + rising.item(rising.size // 2)) / 2
+
+
 def robust_sigma(values: ArrayLike) -> float:
     """The standard deviation of noise centred on zero, unmoved by a few outliers."""
-    return SIGMA_PER_MAD * float(np.median(np.abs(values)))
+    return SIGMA_PER_MAD * median(np.abs(values))
 
 
 def remainder(rows: Array, shapes: Array, noise: Array | float = 1.0) -> Array:
     """What is left of each row once `shapes`, (shapes, points), are fitted to it and taken away."""
-    weights = np.linalg.lstsq((shapes / noise).T, (rows / noise).T, rcond=None)[0]
-    return rows - weights.T @ shapes
+    weighted = shapes / (noise * noise)
+    products = weighted @ shapes.T
+    # A few units of rounding, so that a shape which repeats another or is all zero does no harm.
+    products += np.diag(1e-15 * products.diagonal() + 1e-300)
+    return rows - np.linalg.solve(products, weighted @ rows.T).T @ shapes
 
 
 def disagreement(rows: Array, noise: Array | float, allowed: Array | None = None) -> float:
@@ -90,18 +105,25 @@ def disagreement(rows: Array, noise: Array | float, allowed: Array | None = None
     count, points = rows.shape
     if count < 2:
         return 0.0
-    noise = np.broadcast_to(noise, points)
+    noise = np.full(points, noise)
     freedom = points
     if allowed is not None:
         rows, freedom = remainder(rows, allowed, noise), points - len(allowed)
-    groups = np.vstack([np.eye(count), np.tri(count - 1, count)])
-    sizes = groups.sum(axis=1, keepdims=True)
-    contrasts = groups / sizes - (1 - groups) / (count - sizes)
-    expected = (contrasts**2).sum(axis=1) * freedom
+    contrasts, variances = _contrasts(count)
+    expected = variances * freedom
     seen = ((contrasts @ rows / noise) ** 2).sum(axis=1)
     explained = seen <= expected * (1 + SIGNIFICANT * np.sqrt(2 / freedom))
     excess = np.where(explained, 0, seen - expected)
-    return float(np.sqrt(excess.max() / (noise**-2.0).sum()))
+    return float(np.sqrt(excess.max() / np.sum(1 / noise**2)))
+
+
+@lru_cache(maxsize=16)
+def _contrasts(count: int) -> tuple[Array, Array]:
+    """The weights of each comparison between so many frames, and its variance in unit noise."""
+    groups = np.vstack([np.eye(count), np.tri(count - 1, count)])
+    sizes = groups.sum(axis=1, keepdims=True)
+    contrasts = groups / sizes - (1 - groups) / (count - sizes)
+    return contrasts, (contrasts**2).sum(axis=1)
 
 
 def require_agreement(change: float, limit: float) -> None:

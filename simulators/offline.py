@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from threading import Event
 from typing import Any
 
@@ -57,7 +58,7 @@ class OfflineRig:
     """A bench, its technique and its calibrations, worked as an operator would work them.
 
     `settings` is a `[technique]` table. `spectrometer` replaces the bench's in-process one, to go
-    through the real drivers; whoever passes it closes it.
+    through the real drivers; whoever passes it closes it. `calibration` is one already made.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class OfflineRig:
         settings: Mapping[str, Any] | None = None,
         *,
         spectrometer: Spectrometer[Any, Any] | None = None,
+        calibration: CalibrationRecord | None = None,
     ) -> None:
         self.bench = bench
         self.spectrometer = spectrometer or bench.in_process()
@@ -74,6 +76,8 @@ class OfflineRig:
         kind = technique_type(instrument.modality)
         self.technique = kind(kind.Settings.model_validate(settings or {}), instrument)
         self._calibrations = CalibrationsInForce(self.technique)
+        if calibration:
+            self._calibrations.add(calibration)
 
     @property
     def references(self) -> dict[str, CalibrationRecord]:
@@ -208,11 +212,18 @@ def simulate(
     return _table(tissues, results)
 
 
+@lru_cache(maxsize=1)
+def _calibration(rig: str, seed: int) -> CalibrationRecord:
+    """It is the same in every process, and each makes it only once."""
+    with open_bench(rig, seed=seed) as bench:
+        return OfflineRig(bench).run("calibration")
+
+
 def _measure_share(
     rig: str, seed: int, stream: int, tissues: Sequence[Tissue]
 ) -> list[Spectra | NoResultError]:
     with open_bench(rig, seed=seed) as bench:
-        offline = OfflineRig(bench)
-        offline.prepare()  # before the noise differs, so that every share has one calibration
+        offline = OfflineRig(bench, calibration=_calibration(rig, seed))
+        offline.prepare()  # before the noise differs, so that every share starts alike
         bench.reseed_noise(stream)
         return offline.measure_each(tissues)

@@ -70,4 +70,4 @@ class RamanScene:
             self.optics.collect(sample, to_s - from_s, power_mw)
             for from_s, to_s, sample in self.sample.spans(start_s, end_s)
         ]
-        return np.sum(parts, axis=0)
+        return sum(parts[1:], parts[0])

@@ -4,6 +4,8 @@ The lines are taken from the instrument's own empty beam, so they have its resol
 shape, and no library spectrum is needed.
 """
 
+from functools import cached_property
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -23,6 +25,22 @@ _MIN_LINES_AU = 3e-4
 _MIN_CORRELATION = 0.6
 
 
+class Lines:
+    """A spectrum's narrow structure in the clear regions. That of a stored beam is kept."""
+
+    def __init__(self, x: Array, y: Array) -> None:
+        for _ in range(2):  # the second pass also takes out a band's curvature
+            y = y - _smooth(x, y, _LINE_SCALE_CM1)
+        clear = _within(x, _CLEAR_CM1)
+        self.values = np.where(clear, y, 0.0)
+        self.length = float(np.sqrt(self.values @ self.values))
+        self.rms_au = self.length / max(np.count_nonzero(clear), 1) ** 0.5
+
+    @cached_property
+    def transform(self) -> NDArray[np.complex128]:
+        return np.fft.rfft(self.values, 1 << (self.values.size + 64).bit_length())
+
+
 def vapour_spectrum(x: Array, empty_au: Array) -> Array:
     """The vapour in an empty beam, given as -log10 of its energy."""
     level = empty_au - _smooth(x, empty_au, 4 * _ENVELOPE_CM1)
@@ -32,19 +50,19 @@ def vapour_spectrum(x: Array, empty_au: Array) -> Array:
     return np.where(_within(x, VAPOUR_CM1), lines, 0.0)
 
 
-def remove_vapour(x: Array, absorbance: Array, vapour: Array) -> tuple[Array, float]:
-    """Each row without the vapour that came or went, and the mean's strongest such line."""
-    pattern = _lines(x, vapour)
-    if _size(x, pattern) < _MIN_LINES_AU:
+def remove_vapour(
+    x: Array, absorbance: Array, vapour: Array, pattern: Lines
+) -> tuple[Array, float]:
+    """Each row without the vapour that came or went, and the mean's strongest such line.
+
+    `pattern` is the `Lines` of `vapour`.
+    """
+    if pattern.rms_au < _MIN_LINES_AU:
         # A purged background gives no pattern to subtract, so whatever is there stays.
         return absorbance, 0.0
-    amounts = np.array([_lines(x, row) @ pattern for row in absorbance]) / (pattern @ pattern)
+    amounts = np.array([Lines(x, row).values for row in absorbance]) @ pattern.values
+    amounts /= pattern.length**2
     return absorbance - np.outer(amounts, vapour), float(amounts.mean() * vapour.max())
-
-
-def leftover_lines_au(x: Array, absorbance: Array) -> float:
-    """The RMS of narrow structure where only vapour has any."""
-    return _size(x, _lines(x, absorbance))
 
 
 def bridge_co2(x: Array, absorbance: Array) -> Array:
@@ -53,18 +71,17 @@ def bridge_co2(x: Array, absorbance: Array) -> Array:
     return np.where(hidden, np.interp(x, x[~hidden], absorbance[~hidden]), absorbance)
 
 
-def line_shift_cm1(x: Array, beam_au: Array, reference_au: Array) -> float | None:
+def line_shift_cm1(x: Array, seen: Lines, known: Lines) -> float | None:
     """How far the vapour lines of one beam lie from another's; None if either shows none."""
-    seen, known = _lines(x, beam_au), _lines(x, reference_au)
-    if min(_size(x, seen), _size(x, known)) < _MIN_LINES_AU:
+    if min(seen.rms_au, known.rms_au) < _MIN_LINES_AU:
         return None
-    size = 1 << (x.size + 64).bit_length()
-    cross = np.fft.rfft(seen, size) * np.fft.rfft(known, size).conj()
+    size = 2 * (seen.transform.size - 1)
+    cross = seen.transform * known.transform.conj()
     correlation = np.fft.irfft(cross, size * _UPSAMPLING) * _UPSAMPLING
     step_cm1 = float(x[1] - x[0]) / _UPSAMPLING
     lags = np.arange(-int(_MAX_SHIFT_CM1 / step_cm1), int(_MAX_SHIFT_CM1 / step_cm1) + 1)
     best = lags[correlation[lags].argmax()]
-    if correlation[best] < _MIN_CORRELATION * np.linalg.norm(seen) * np.linalg.norm(known):
+    if correlation[best] < _MIN_CORRELATION * seen.length * known.length:
         return None
     left, top, right = correlation[best + np.arange(-1, 2)]
     return float(best + np.clip((left - right) / (2 * (left - 2 * top + right)), -1, 1)) * step_cm1
@@ -79,21 +96,10 @@ def _within(x: Array, regions: tuple[tuple[float, float], ...]) -> NDArray[np.bo
 
 def _padded(x: Array, y: Array, width_cm1: float) -> tuple[Array, int]:
     """`y` with room for a centred window of that width, and the window's count of points."""
-    half = max(1, round(width_cm1 / 2 / (x[1] - x[0])))
-    return np.concatenate([np.full(half, y[0]), y, np.full(half, y[-1])]), 2 * half + 1
+    half = max(1, round(width_cm1 / 2 / (x.item(1) - x.item(0))))
+    return np.concatenate([y[:1].repeat(half), y, y[-1:].repeat(half)]), 2 * half + 1
 
 
 def _smooth(x: Array, y: Array, width_cm1: float) -> Array:
     padded, count = _padded(x, y, width_cm1)
     return np.correlate(padded, np.full(count, 1 / count))
-
-
-def _lines(x: Array, y: Array) -> Array:
-    """Narrow structure in the clear regions. Two passes also take out a band's curvature."""
-    for _ in range(2):
-        y = y - _smooth(x, y, _LINE_SCALE_CM1)
-    return np.where(_within(x, _CLEAR_CM1), y, 0.0)
-
-
-def _size(x: Array, lines: Array) -> float:
-    return float(np.sqrt(lines @ lines / max(_within(x, _CLEAR_CM1).sum(), 1)))

@@ -33,13 +33,23 @@ class Beam:
         """(frames, points): -log10 of the light that arrived, per unit of source."""
         return -np.log10(np.maximum(self.signal, _FLOOR) / np.maximum(self.source, _FLOOR))
 
+    @cached_property
+    def mean_loss_au(self) -> Array:
+        return self.loss_au.mean(axis=0)
+
     def absorbance(self, empty: Self) -> Array:
         """(frames, points), against an empty beam that spans these wavenumbers."""
-        return self.loss_au - np.interp(self.x, empty.x, empty.loss_au.mean(axis=0))
+        return self.loss_au - (
+            empty.mean_loss_au
+            if np.array_equal(self.x, empty.x)
+            else np.interp(self.x, empty.x, empty.mean_loss_au)
+        )
 
     def throughput(self, empty: Self) -> float:
         """The share of `empty`'s signal, at the wavenumbers that both have."""
-        _, here, there = np.intersect1d(self.x, empty.x, return_indices=True)
+        here = there = slice(None)
+        if not np.array_equal(self.x, empty.x):
+            _, here, there = np.intersect1d(self.x, empty.x, return_indices=True)
         return float(self.signal.mean(axis=0)[here].sum() / empty.signal.mean(axis=0)[there].sum())
 
     def to_record(self) -> tuple[dict[str, JsonValue], dict[str, Array]]:
@@ -60,5 +70,6 @@ class Beam:
 
 
 def level(x: Array, y: Array, region: Region) -> float:
-    """The mean of `y`, over all its rows, within a region."""
-    return float(y[..., (x >= region[0]) & (x <= region[1])].mean())
+    """The mean of `y`, over all its rows, within a region of the ascending axis."""
+    inside = y[..., x.searchsorted(region[0]) : x.searchsorted(region[1], "right")]
+    return float(inside.sum() / inside.size)

@@ -100,7 +100,7 @@ class FtirTechnique(InfraredTechnique[FtirSettings]):
         rows, change_au = _dry_absorbance(beam, empty)
         absorbance = rows.mean(axis=0)
         self._require_still(beam, rows)
-        left_au = atmosphere.leftover_lines_au(beam.x, absorbance)
+        left_au = atmosphere.Lines(beam.x, absorbance).rms_au
         settings = self.settings
         if abs(change_au) > settings.max_vapour_change_au or left_au > settings.max_vapour_left_au:
             raise NoResultError(
@@ -131,7 +131,8 @@ class FtirTechnique(InfraredTechnique[FtirSettings]):
         return _as_beam(frames, float(noise))
 
     def _drift_cm1(self, beam: Beam, calibration: Beam) -> float | None:
-        return atmosphere.line_shift_cm1(beam.x, beam.loss_au.mean(axis=0), calibration.loss_au[0])
+        seen = atmosphere.Lines(beam.x, beam.mean_loss_au)
+        return atmosphere.line_shift_cm1(beam.x, seen, _stored_lines(calibration))
 
     def _absorbance(self, beam: Beam, empty: Beam) -> Array:
         return _dry_absorbance(beam, empty)[0]
@@ -165,17 +166,24 @@ def _as_beam(frames: Frames, noise: float) -> Beam:
 
 
 def _dry_absorbance(beam: Beam, empty: Beam) -> tuple[Array, float]:
-    return atmosphere.remove_vapour(beam.x, beam.absorbance(empty), _vapour(empty))
+    return atmosphere.remove_vapour(beam.x, beam.absorbance(empty), *_vapour(empty))
 
 
 @lru_cache(maxsize=4)
-def _vapour(empty: Beam) -> Array:
-    return atmosphere.vapour_spectrum(empty.x, empty.loss_au.mean(axis=0))
+def _vapour(empty: Beam) -> tuple[Array, atmosphere.Lines]:
+    vapour = atmosphere.vapour_spectrum(empty.x, empty.mean_loss_au)
+    return vapour, atmosphere.Lines(empty.x, vapour)
+
+
+@lru_cache(maxsize=4)
+def _stored_lines(empty: Beam) -> atmosphere.Lines:
+    return atmosphere.Lines(empty.x, empty.loss_au[0])
 
 
 def _binned(x: Array, rows: Array) -> Array:
     width = max(1, round(_BIN_CM1 / (x[1] - x[0])))
-    return rows[:, : x.size // width * width].reshape(len(rows), -1, width).mean(axis=2)
+    bins = rows[:, : x.size // width * width].reshape(len(rows), -1, width)
+    return bins @ np.full(width, 1 / width)
 
 
 def _bin_noise(binned: Array) -> float:

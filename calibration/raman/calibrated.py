@@ -1,12 +1,14 @@
 """A calibration made ready to apply: which pixels count, and what each of them means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from scipy.interpolate import make_interp_spline
+from scipy.interpolate import BSpline, make_interp_spline
+from scipy.sparse.linalg import splu
 
 from ...protocol import NoResultError, Reason
 from ..fitting import RamanCalibration
@@ -67,16 +69,15 @@ class Calibrated:
         self.detector = detector
         self.shift_cm1 = shift_cm1[self.pixels]
         self.response = response[self.pixels]
+        self.shares = np.bincount(self.pixels, minlength=shift_cm1.size) / self.pixels.size
+        """Each pixel's part in a mean over those that count."""
 
     def corrected(self, counts: Array) -> Array:
         """From net counts at every pixel to photons per wavenumber at `shift_cm1`."""
-        return counts[..., self.pixels] / self.response
+        return counts.take(self.pixels, axis=-1) / self.response
 
     def on_grid(self, counts: Array, grid_cm1: Array) -> Array:
-        # Straight lines between pixels would take the top off narrow bands.
-        return make_interp_spline(self.shift_cm1, self.corrected(counts), check_finite=False)(
-            grid_cm1
-        )
+        return _spline(self, grid_cm1.tobytes())(self.corrected(counts))
 
     def bands(
         self, counts: Array, noise: Array, span_cm1: tuple[float, float], cell_cm1: float = CELL_CM1
@@ -108,6 +109,16 @@ class _Cells:
 
 
 _cells = lru_cache(maxsize=16)(_Cells)
+
+
+@lru_cache(maxsize=4)
+def _spline(calibrated: Calibrated, grid_cm1: bytes) -> Callable[[Array], Array]:
+    """Cubic interpolation onto a grid. Straight lines would take the top off narrow bands."""
+    shift = calibrated.shift_cm1
+    knots = make_interp_spline(shift, shift).t
+    fit = splu(BSpline.design_matrix(shift, knots, 3).tocsc(), permc_spec="NATURAL")
+    on_grid = BSpline.design_matrix(np.frombuffer(grid_cm1), knots, 3, extrapolate=True)
+    return lambda values: on_grid @ fit.solve(values)
 
 
 def supported_response(fit: RamanCalibration) -> Array:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...protocol import Frames, Instrument, RamanExposure
 from ..budget import ExposureBudget
-from ..gates import require_fresh, require_whole
+from ..gates import median, require_fresh, require_whole
 from ..technique import stated
 from .calibrated import Calibrated
 from .forecast import READABLE_SNR, Forecast
@@ -68,7 +68,7 @@ class _Visit:
         estimate = self._budget.estimate(exposure)
         ends_s, lit_s = self._spent_s + estimate.duration_s, self._lit_s + estimate.light_s
         # With no light only the deadline can object. The extra frame stands for the shutter's time.
-        unlit = exposure.model_copy(update={"power_mw": 0.0, "dark_frames": 2})
+        unlit = _exposure(exposure.integration_s, 0.0, exposure.frames, 2)
         return (
             ends_s <= recipe.longest_time_s
             and (ends_s <= recipe.usual_time_s or lit_s <= recipe.longest_light_s)
@@ -87,7 +87,7 @@ class Exposer:
         self.max_power_mw = instrument.source.max_power_mw if instrument.source else np.inf
         self.min_power_mw = limits.min_power_mw or 0.0
         self._reads_quickly = bool(limits.reads_quickly)
-        self._rungs = lru_cache(maxsize=64)(self._make_rungs)  # each site asks several times
+        self._rungs = lru_cache(maxsize=512)(self._make_rungs)  # each site asks several times
 
     def power_mw(self, wanted_mw: float, ceiling_mw: float = np.inf) -> float:
         """A ceiling under the least that the rig can give is left for the probe to refuse."""
@@ -242,7 +242,7 @@ class Exposer:
 
     def _scout(self, power_mw: float) -> RamanExposure:
         seconds = min(_SCOUT_MJ / power_mw, _LONGEST_SCOUT_S)
-        return RamanExposure(integration_s=self.within(seconds), power_mw=power_mw)
+        return _exposure(self.within(seconds), power_mw, 1, 0)
 
     def _dimming(self, first: RamanExposure) -> Iterator[RamanExposure]:
         """What to try for as long as a frame clips: less time, and then less power."""
@@ -259,7 +259,7 @@ class Exposer:
         """How many times longer a frame could be."""
         pixels = look.calibrated.pixels
         peak = max(float(running_median(look.rows[0], 5)[pixels].max()), 1)
-        offset = float(np.median(look.calibrated.detector.offset))
+        offset = median(look.calibrated.detector.offset)
         return (_FILL * self.full_counts - offset) / peak
 
     def _ladder(
@@ -283,10 +283,15 @@ class Exposer:
             shorter = sorted({self.within(seconds) for seconds in rungs.tolist()} - {longest_s})
         sizes = [(seconds, least) for seconds in shorter]
         sizes += [(longest_s, n) for n in range(least, (frames or _MOST_FRAMES) + 1)]
-        return [
-            RamanExposure(integration_s=seconds, power_mw=power_mw, frames=count, dark_frames=1)
-            for seconds, count in sizes
-        ]
+        return [_exposure(seconds, power_mw, count, 1) for seconds, count in sizes]
+
+
+@lru_cache(maxsize=8192)
+def _exposure(integration_s: float, power_mw: float, frames: int, darks: int) -> RamanExposure:
+    """A site weighs about a hundred, nearly all of which earlier sites weighed too."""
+    return RamanExposure(
+        integration_s=integration_s, power_mw=power_mw, frames=frames, dark_frames=darks
+    )
 
 
 def _first_or_last(looks: Iterator[LookT], is_good: Callable[[LookT], bool]) -> LookT:

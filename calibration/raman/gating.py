@@ -1,8 +1,10 @@
 """The gates on a site of tissue, in the order that names the true cause first."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...protocol import NoResultError, Reason
 from .. import gates
@@ -15,13 +17,14 @@ _WANDER = 2  # a detector's offset moves by up to this many times its noise, and
 _PHENYLALANINE_CM1 = 1003.0  # the one narrow band that all protein has
 _SEARCH_CM1 = 18.0  # stops short of the weaker band at 1032
 _NARROW_SIGMA_CM1 = 4.5
+_TRIALS_CM1 = np.arange(-_SEARCH_CM1, _SEARCH_CM1 + 0.1, 0.25)
 
 
 def judge(earlier: Sequence[SiteFrames], site: SiteFrames, settings: RamanSettings) -> float | None:
     """Raise `NoResultError` at the first gate that fails. Returns the drift, if it shows."""
     limits = settings.gates
     _require_shielded(site, limits)
-    gates.require_unsaturated(site.saturated[:, site.calibrated.pixels])
+    gates.require_unsaturated(site.saturated.take(site.calibrated.pixels, axis=1))
     _require_steady(earlier, site, limits)
     what = f"At {site.exposure.power_mw:.3g} mW the signal-to-noise ratio"
     gates.require_signal(what, site.bands.snr, limits.min_snr)
@@ -37,7 +40,7 @@ def judge(earlier: Sequence[SiteFrames], site: SiteFrames, settings: RamanSettin
 def _ambient_share(site: SiteFrames) -> float:
     """Light in the dark frames, against what the laser adds: overall, or in narrow features."""
     pixels = site.calibrated.pixels
-    wander = _WANDER * float(np.median(site.dark_noise[pixels]))
+    wander = _WANDER * gates.median(site.dark_noise[pixels])
     overall = (site.level(site.ambient) - wander) / max(float(site.level(site.mean)), wander)
     span = site.calibrated.shift_cm1[0], site.calibrated.shift_cm1[-1]
     lines = site.calibrated.bands(site.ambient, site.dark_noise, span)
@@ -111,33 +114,44 @@ def _band_change(
     for cell_cm1 in (CELL_CM1, 4 * CELL_CM1):  # broad bands stand out of the noise in wide cells
         bands = calibrated.bands(rows, noise, span_cm1, cell_cm1)
         mean = bands.rows.mean(axis=0)
-        size = np.sqrt(np.average(mean**2, weights=bands.noise**-2))
-        allowed = np.vstack([bands.baseline, mean])
+        weights = 1 / bands.noise**2
+        size = np.sqrt(mean**2 @ weights / weights.sum())
+        allowed = np.concatenate([bands.baseline, mean[None]])
         changes.append(gates.disagreement(bands.rows, bands.noise, allowed) / size)
     return float(np.max(changes))
 
 
-def _drift_cm1(site: SiteFrames) -> tuple[float, float] | None:
-    """How far phenylalanine's band is from its place, and the standard error; None if unclear."""
-    shift = site.calibrated.shift_cm1
+@lru_cache(maxsize=4)
+def _trial_bands(
+    calibrated: Calibrated,
+) -> tuple[NDArray[np.bool_], gates.Array, gates.Array] | None:
+    """The points near phenylalanine's band, the band at each trial drift, and its baselines."""
+    shift = calibrated.shift_cm1
     reach = _SEARCH_CM1 + 3 * _NARROW_SIGMA_CM1
     near = np.abs(shift - _PHENYLALANINE_CM1) <= reach
     if shift[0] > _PHENYLALANINE_CM1 - reach or near.sum() < 12:
         return None
     offset = shift[near] - _PHENYLALANINE_CM1
+    peaks = np.exp(-0.5 * ((offset - _TRIALS_CM1[:, None]) / _NARROW_SIGMA_CM1) ** 2)
+    return near, peaks, np.vander(offset / reach, 3).T
+
+
+def _drift_cm1(site: SiteFrames) -> tuple[float, float] | None:
+    """How far phenylalanine's band is from its place, and the standard error; None if unclear."""
+    if (trials := _trial_bands(site.calibrated)) is None:
+        return None
+    near, peaks, baselines = trials
     noise = site.calibrated.corrected(site.noise)[near]
-    trials = np.arange(-_SEARCH_CM1, _SEARCH_CM1 + 0.1, 0.25)
-    peaks = np.exp(-0.5 * ((offset - trials[:, None]) / _NARROW_SIGMA_CM1) ** 2)
-    shapes = gates.remainder(peaks, np.vander(offset / reach, 3).T, noise) / noise
+    shapes = gates.remainder(peaks, baselines, noise) / noise
     seen = site.calibrated.corrected(site.mean)[near] / noise
     sigmas = shapes @ seen / np.linalg.norm(shapes, axis=1)
     best = int(sigmas.argmax())
     height = sigmas[best] / np.linalg.norm(shapes[best])
     # In protein the band stands out among the rest. A much smaller one is something else.
     is_protein = height >= 0.5 * site.bands.size
-    if not (sigmas[best] >= gates.SIGNIFICANT and is_protein and 0 < best < trials.size - 1):
+    if not (sigmas[best] >= gates.SIGNIFICANT and is_protein and 0 < best < _TRIALS_CM1.size - 1):
         return None
-    return float(trials[best]), float(np.sqrt(2) * _NARROW_SIGMA_CM1 / sigmas[best])
+    return float(_TRIALS_CM1[best]), float(np.sqrt(2) * _NARROW_SIGMA_CM1 / sigmas[best])
 
 
 def _require_aligned(site: SiteFrames, limits: Gates) -> float | None:

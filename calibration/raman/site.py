@@ -8,7 +8,7 @@ from ...protocol import Frames, NoResultError, Reason
 from ..gates import Array, robust_sigma
 from .calibrated import Bands, Calibrated
 from .detector import Detector, exposure_of, scatter
-from .spikes import remove_dark_spikes, remove_spikes, running_median
+from .spikes import median_row, remove_dark_spikes, remove_spikes, running_median
 
 
 class Cleaned:
@@ -23,7 +23,7 @@ class Cleaned:
             )
         self.exposure = exposure_of(frames)
         expected = detector.dark(self.exposure.integration_s)
-        predicted = detector.noise(np.median(frames.signal, axis=0))
+        predicted = detector.noise(median_row(frames.signal))
         self.noisiness = 1.0
         """How many times noisier than predicted these frames are."""
         if len(frames.signal) > 1:
@@ -31,20 +31,21 @@ class Cleaned:
         self.frame_noise = predicted * self.noisiness
         lit, spikes = remove_spikes(frames.signal - expected, self.frame_noise)
         self.saturated = frames.saturated & ~spikes
-        self.spiked_pixels = int(spikes.sum())
+        self.spiked_pixels = int(np.count_nonzero(spikes))
 
         self.ambient = np.zeros_like(expected)
         """What the dark frames hold that the calibration's dark did not."""
         self.dark_noise = detector.noise(expected)
         if len(frames.dark):
             darks = frames.dark - expected
-            self.dark_noise = detector.noise(expected + running_median(darks.mean(axis=0)))
+            smooth = running_median(darks.mean(axis=0))
+            self.dark_noise = detector.noise(expected + smooth)
             darks, spikes = remove_spikes(darks, self.dark_noise)
             self.dark_noise = self.dark_noise / np.sqrt(len(darks))
-            self.ambient, more = remove_dark_spikes(
-                darks.mean(axis=0), lit.mean(axis=0), self.dark_noise
-            )
-            self.spiked_pixels += int(spikes.sum() + more.sum())
+            dark = darks.mean(axis=0)
+            smooth = running_median(dark) if spikes.any() else smooth
+            self.ambient, more = remove_dark_spikes(dark, smooth, lit.mean(axis=0), self.dark_noise)
+            self.spiked_pixels += int(np.count_nonzero(spikes) + np.count_nonzero(more))
         self.rows = lit - self.ambient
         self.mean: Array = self.rows.mean(axis=0)
         self.noise = np.sqrt(self.frame_noise**2 / len(lit) + self.dark_noise**2)
@@ -67,10 +68,10 @@ class SiteFrames(Cleaned):
     def bands(self) -> Bands:
         return self.calibrated.bands(self.mean, self.noise, self.bands_cm1)
 
-    @property
+    @cached_property
     def is_clipped(self) -> bool:
         """In more pixels than a spike clips."""
-        return bool(self.saturated[:, self.calibrated.pixels].any(axis=0).sum() > 3)
+        return bool(np.count_nonzero(self.saturated.any(axis=0).take(self.calibrated.pixels)) > 3)
 
     def per_mj(self, ambient_per_s: Array) -> Array:
         """The frames for each millijoule. Without a dark of their own they lose `ambient_per_s`."""
@@ -80,7 +81,7 @@ class SiteFrames(Cleaned):
 
     def level(self, counts: Array) -> Array:
         """The mean counts over the pixels in use."""
-        return counts[..., self.calibrated.pixels].mean(axis=-1)
+        return counts @ self.calibrated.shares
 
 
 @lru_cache(maxsize=8)

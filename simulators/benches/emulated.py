@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from threading import Event
 from typing import Any
 
@@ -106,6 +107,8 @@ class InProcessRig(DeviceRig[Any, Any]):
         super().__init__(bench.settings, bench.clock)
         self._bench: Any = bench
         self._serial_numbers = serial_numbers
+        # With no wire, no exposure leaves a device in another state than it found.
+        self.estimate = lru_cache(maxsize=4096)(self.estimate)
 
     def connect(self) -> None:
         known = self._serial_numbers

@@ -21,6 +21,7 @@ from .emulated import InProcessRig, LaserBench
 
 TIP_POWER_MW = 1.0
 """Assumed. The emission log gives this, the most that any wavenumber has."""
+_NO_FLAGS = Flags(0)
 
 
 class QclBench(LaserBench):
@@ -92,8 +93,9 @@ class _InProcessQcl(InProcessRig, QclRig):
     def _reading(self, light: TunedLight | None, time_s: float) -> FlaggedReading:
         scene, lock_in = self._bench.scene, self.settings.detector
         volts = scene.signal_v(light, time_s) if light else 0.0
-        status = scene.overloads_input(time_s) * Flags.INPUT_OVERLOAD
-        status += bool(volts > lock_in.sensitivity_v) * Flags.OUTPUT_OVERLOAD
+        flags = Flags.INPUT_OVERLOAD if scene.overloads_input(time_s) else _NO_FLAGS
+        if volts > lock_in.sensitivity_v:
+            flags |= Flags.OUTPUT_OVERLOAD
         noise_v = scene.noise_v(time_s, lock_in.time_constant_s)
         signal_v = volts * SIGNAL_PHASE + PICKUP_V + noise_v
-        return FlaggedReading(PointReading(signal_v, scene.reference_v(light)), Flags(status))
+        return FlaggedReading(PointReading(signal_v, scene.reference_v(light)), flags)

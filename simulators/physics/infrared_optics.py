@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -59,6 +59,7 @@ def glowbar() -> Array:
     return photons / photons.max()
 
 
+@lru_cache(maxsize=2048)
 def qcl_output(wavenumber_cm1: float) -> tuple[float, float]:
     """The true wavenumber and the share of full power, when asked for `wavenumber_cm1`.
 

@@ -19,7 +19,7 @@ STANDARDS = ("air", "unwiped", "polystyrene")
 
 # Zinc selenide (n = 2.4) at 45 degrees against tissue (n = 1.35).
 _DEPTH_UM = 1e4 / X_CM1 / (2 * np.pi * np.sqrt(2.4**2 / 2 - 1.35**2))
-_RELATIVE_DEPTH = 1640 / X_CM1
+_LOG_PER_AU = -np.log(10) * 1640 / X_CM1  # the depth grows with the wavelength
 _WIDEST_GAP_UM = 0.5
 _RESIDUE_SHARE = 0.03
 
@@ -95,7 +95,6 @@ class Tip(NamedTuple):
         return self.sample.ambient_light if isinstance(self.sample, Tissue) else 0.0
 
 
-@cache
 def _shapes(name: str) -> Array:
     """(bands, points)."""
     wings = 0.1 if name == "water" else 0.4
@@ -107,17 +106,22 @@ def _substance(name: str) -> Array:
     return _shapes(name).sum(axis=0)
 
 
-def _tissue(tissue: Tissue) -> Array:
+@cache
+def _tissue_shapes() -> NDArray[np.float32]:
+    """Single precision halves what each site reads, and rounds far below any detector's noise."""
+    shapes = np.vstack([_shapes(name) for name in _AMOUNTS])
+    return np.where(shapes > 1e-20, shapes, 0).astype(np.float32)
+
+
+def _tissue(tissue: Tissue) -> NDArray[np.floating]:
     shares = 1 - tissue.tumour_fraction, tissue.tumour_fraction
     factors = variation(tissue, "infrared", len(_AMOUNTS), patient_sd=0.11, site_sd=0.08)
     amounts = np.array(list(_AMOUNTS.values())) @ shares * factors**_VARIABILITY
-    shapes = [_shapes(name) for name in _AMOUNTS]
-    counts = [len(bands) for bands in shapes]
+    counts = [len(_BANDS[name]) for name in _AMOUNTS]
     # No two people's proteins or fats are quite alike, so each band also varies on its own.
     heights = variation(tissue, "infrared bands", sum(counts), patient_sd=0.04, site_sd=0.03)
     heights[: counts[0]] = 1  # water is water
-    parts = np.split(heights * np.repeat(amounts, counts), np.cumsum(counts)[:-1])
-    total = np.sum([part @ bands for part, bands in zip(parts, shapes, strict=True)], axis=0)
+    total = (heights * np.repeat(amounts, counts)).astype(np.float32) @ _tissue_shapes()
     for share, cover, beside, amount in (
         (tissue.char, "char", "protein", 0.3),
         (tissue.blood, "haemoglobin", "water", 0.78),
@@ -131,12 +135,12 @@ def _tissue(tissue: Tissue) -> Array:
 def _contact(tissue: Tissue) -> Array:
     """The evanescent field dies across a gap, soonest at high wavenumbers."""
     pressure = variation(tissue, "infrared pressure", 1, patient_sd=0.0, site_sd=0.04)
-    reach = np.exp(-2 * _WIDEST_GAP_UM * tissue.air_gap / _DEPTH_UM)
+    reach = np.exp(-2 * _WIDEST_GAP_UM * tissue.air_gap / _DEPTH_UM) if tissue.air_gap else 1
     return pressure * (1 - tissue.air_gap) * reach
 
 
 @lru_cache(maxsize=16)
-def transmittance(tip: Tip) -> Array:
+def transmittance(tip: Tip) -> NDArray[np.float32]:
     """On `X_CM1`."""
     sample, residue = tip
     if isinstance(sample, Tissue):
@@ -145,4 +149,4 @@ def transmittance(tip: Tip) -> Array:
         absorbance = _substance(sample) if sample == "polystyrene" else np.zeros_like(X_CM1)
     if residue is not None:
         absorbance = (1 - _RESIDUE_SHARE) * absorbance + _RESIDUE_SHARE * _tissue(residue)
-    return np.exp(-np.log(10) * absorbance * _RELATIVE_DEPTH)
+    return np.exp(absorbance * _LOG_PER_AU, dtype=np.float32)

@@ -45,6 +45,10 @@ def _slit(offset_px: Array) -> Array:
     return np.exp2(-((2 * offset_px / _SLIT_FWHM_PX) ** 2))
 
 
+_SLIT = _slit(np.arange(-8.0, 9)) / _slit(np.arange(-8.0, 9)).sum()
+_BLURRED = np.arange(-8, _PIXEL.size + 8)
+
+
 class RamanOptics:
     """From the sample to the mean counts in each pixel."""
 
@@ -98,10 +102,10 @@ class RamanOptics:
         return [part * truth.response for part in (steady, *excited)]
 
     @staticmethod
-    def _blur(spectrum: Array | float) -> Array:
-        kernel = _slit(np.arange(-8.0, 9))
-        padded = np.take(spectrum, np.arange(-8, _PIXEL.size + 8), mode="clip")
-        return np.convolve(padded, kernel / kernel.sum(), mode="valid")
+    def _blur(spectrum: Array | float) -> NDArray | float:
+        if not isinstance(spectrum, np.ndarray):
+            return spectrum
+        return np.convolve(spectrum.take(_BLURRED, mode="clip"), _SLIT, mode="valid")
 
     def _lines(self, lamp: str) -> Array:
         line_nm, strength = np.array(LAMP_LINES[lamp]).T
@@ -133,7 +137,7 @@ class Ccd:
             counts, noise = self._collected(light, seconds, temperature_c), self._noise
             raw = noise.normal(self._offset + noise.normal(0, 2), _READ_NOISE_COUNTS, _ALL_PIXELS)
         raw[_ACTIVE] += np.interp(counts, self._linear, self._read)
-        return np.rint(np.clip(raw, 0, _FULL_SCALE)).astype(np.uint32)
+        return np.rint(raw.clip(0, _FULL_SCALE)).astype(np.uint32)
 
     def _collected(self, light: Array, seconds: float, temperature_c: float) -> Array:
         mean = light + self._dark_per_s * seconds * 2 ** ((temperature_c + 10) / 6)

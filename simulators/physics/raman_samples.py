@@ -4,13 +4,14 @@ Spectra are photons per cm-1, scaled so that one gives one count in a pixel at 1
 tables are kept apart from the calibration's, so that one typo cannot pass on both sides.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..samples import Tissue
-from .bands import profile, variation
+from .bands import band_shapes, profile, variation
 
 Array = NDArray[np.float64]
 
@@ -105,7 +106,7 @@ def halogen_power_per_nm(wavelength_nm: Array) -> Array:
 
 def standard_light(name: str, shift_cm1: Array, wavelength_nm: Array) -> SampleLight:
     """Any standard but a line lamp, whose look depends on the spectrograph alone."""
-    fibre = _fibre(shift_cm1)
+    fibre, _ = _fixed_shapes(shift_cm1.astype(np.float64).tobytes())
     if name == "halogen":
         return SampleLight(400_000 * _halogen_photons(wavelength_nm), fibre)
     if name == "srm2241":
@@ -120,14 +121,15 @@ def standard_light(name: str, shift_cm1: Array, wavelength_nm: Array) -> SampleL
 
 
 def tissue_light(tissue: Tissue, shift_cm1: Array, wavelength_nm: Array) -> SampleLight:
-    centres, widths, heights, ratios = _TISSUE.T
+    fibre, bands = _fixed_shapes(shift_cm1.astype(np.float64).tobytes())
+    _, _, heights, ratios = _TISSUE.T
     heights = heights * (1 + tissue.tumour_fraction * (ratios - 1))
     heights *= variation(tissue, "raman bands", len(heights), patient_sd=0.1, site_sd=0.06)
     (coupling,) = variation(tissue, "raman coupling", 1, patient_sd=0.08, site_sd=0.1)
     (glow,) = variation(tissue, "fluorescence", 1, patient_sd=0.2, site_sd=0.12)
     peak, reach = variation(tissue, "fluorescence shape", 2, patient_sd=0.06, site_sd=0.03)
 
-    raman = _CH2_BAND_PER_MJ * profile(shift_cm1, zip(centres, widths, heights, strict=True))
+    raman = _CH2_BAND_PER_MJ * (heights @ bands)
     fluorescence = _FLUORESCENCE_PER_MJ * glow * _hump(shift_cm1, 450 * peak, 2500 * reach)
     # A film of blood or char hides the tissue below it, and shows its own spectrum instead.
     through_blood, through_char = np.exp(-4 * tissue.blood), np.exp(-5 * tissue.char)
@@ -141,13 +143,16 @@ def tissue_light(tissue: Tissue, shift_cm1: Array, wavelength_nm: Array) -> Samp
     seen = contact * through_blood * through_char
     return SampleLight(
         tissue.ambient_light and tissue.ambient_light * _theatre_light(wavelength_nm),
-        _fibre(shift_cm1) + seen * (raman + 0.55 * fluorescence) + contact * covers,
+        fibre + seen * (raman + 0.55 * fluorescence) + contact * covers,
         seen * 0.45 * fluorescence,
     )
 
 
-def _fibre(shift_cm1: Array) -> Array:
-    return 6 * profile(shift_cm1, _SILICA)
+@lru_cache(maxsize=4)
+def _fixed_shapes(axis: bytes) -> tuple[Array, Array]:
+    """The fibre's own light and each band of tissue, which are the same at every site."""
+    shift_cm1 = np.frombuffer(axis)
+    return 6 * profile(shift_cm1, _SILICA), band_shapes(shift_cm1, _TISSUE[:, 0], _TISSUE[:, 1])
 
 
 def _theatre_light(wavelength_nm: Array) -> Array:

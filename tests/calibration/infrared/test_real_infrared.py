@@ -65,7 +65,8 @@ def test_a_real_empty_beam_is_not_taken_for_polystyrene(empty_beam):
 def test_real_vapour_lines_give_the_drift(empty_beam, shift_cm1):
     x, loss_au = empty_beam
     moved = CubicSpline(x, loss_au)(np.clip(x - shift_cm1, x[0], x[-1]))
-    assert atmosphere.line_shift_cm1(x, moved, loss_au) == pytest.approx(shift_cm1, abs=0.15)
+    seen, known = atmosphere.Lines(x, moved), atmosphere.Lines(x, loss_au)
+    assert atmosphere.line_shift_cm1(x, seen, known) == pytest.approx(shift_cm1, abs=0.15)
 
 
 def test_the_vapour_left_in_a_real_atr_spectrum_is_removed_and_its_bands_are_kept(reference_data):
@@ -77,8 +78,8 @@ def test_the_vapour_left_in_a_real_atr_spectrum_is_removed_and_its_bands_are_kep
     vapour = atmosphere.vapour_spectrum(x, empty_au)
     assert vapour[abs(x - 1652.8).argmin()] == pytest.approx(0.326, rel=0.1)
     wet = sample_au - empty_au
-    (dry,), _ = atmosphere.remove_vapour(x, wet[None], vapour)
-    assert atmosphere.leftover_lines_au(x, dry) < atmosphere.leftover_lines_au(x, wet) / 3
+    (dry,), _ = atmosphere.remove_vapour(x, wet[None], vapour, atmosphere.Lines(x, vapour))
+    assert atmosphere.Lines(x, dry).rms_au < atmosphere.Lines(x, wet).rms_au / 3
     for band in (1492.8, 1601.2):
         at = abs(x - band).argmin()
         assert dry[at] == pytest.approx(wet[at], rel=0.02)

@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import median_filter
 
 from margent.calibration import gates
-from margent.calibration.raman.spikes import remove_dark_spikes, remove_spikes
+from margent.calibration.raman.spikes import (
+    median_row,
+    remove_dark_spikes,
+    remove_spikes,
+    running_median,
+)
 
 seeds = st.integers(0, 2**32 - 1)
 X = np.linspace(0, 1, 300)
@@ -55,5 +61,35 @@ def test_a_hot_pixel_stays_in_the_dark_so_that_it_cancels():
     dark, lit = np.random.default_rng(0).normal(size=(2, 300))
     dark[[40, 200]] += 80
     lit[40] += 80
-    _, spikes = remove_dark_spikes(dark, lit, np.ones(300))
+    _, spikes = remove_dark_spikes(dark, running_median(dark), lit, np.ones(300))
     assert (spikes[40], spikes[200]) == (False, True)
+
+
+@pytest.mark.parametrize("count", range(1, 11))
+def test_the_quick_medians_equal_those_of_numpy_and_scipy(count):
+    rows = np.random.default_rng(count).normal(size=(count, 63)).round(1)
+    np.testing.assert_array_equal(median_row(rows), np.median(rows, axis=0))
+    assert gates.median(rows) == np.median(rows)
+    for window in (5, 7, 21):
+        expected = median_filter(rows, (1, window), mode="mirror")
+        np.testing.assert_array_equal(running_median(rows, window), expected)
+        np.testing.assert_array_equal(running_median(rows[0], window), expected[0])
+    rows[0, 0] = np.nan
+    assert np.isnan(gates.median(rows))
+
+
+@pytest.mark.parametrize("odd", ["sound", "zero", "repeated", "nearly repeated", "huge"])
+def test_a_remainder_is_that_of_least_squares_whatever_the_shapes(odd):
+    rng = np.random.default_rng(0)
+    rows, shapes, noise = rng.normal(size=(3, 80)), rng.normal(size=(4, 80)), rng.uniform(1, 3, 80)
+    own = shapes[3]
+    shapes[3] = {
+        "sound": own,
+        "zero": 0,
+        "repeated": 3 * shapes[0],
+        "nearly repeated": shapes[0] + 1e-3 * own,
+        "huge": 1e6 * own,
+    }[odd]
+    weights = np.linalg.lstsq((shapes / noise).T, (rows / noise).T)[0]
+    found = gates.remainder(rows, shapes, noise)
+    np.testing.assert_allclose(found, rows - weights.T @ shapes, atol=1e-7)
