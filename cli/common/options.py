@@ -27,6 +27,8 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 Decorator = Callable[[Any], Any]
 
+jobs_option = click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
+
 
 def together(*options: Decorator) -> Decorator:
     """Several options as one decorator, listed in this order."""

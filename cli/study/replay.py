@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..common.options import jobs_option
 from ..common.output import data_dir_option, json_option, print_json, print_table, progress_bars
 
 if TYPE_CHECKING:
@@ -15,31 +16,37 @@ if TYPE_CHECKING:
     from ...classifier import Model
     from ...protocol import Measurement, Verdict
 
+Share = range | tuple[str, ...]
+"""Measurements, by number or by id."""
+
 SCORE_TOLERANCE = 1e-6
+_SHARE_SIZE = 250
 _STATES = ("same", "cut-short", "different", "unreadable")
 
 
 @click.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
+@jobs_option
 @data_dir_option
 @json_option
-def replay(ids: tuple[str, ...], data_dir: Path | None, as_json: bool) -> None:
+def replay(ids: tuple[str, ...], jobs: int | None, data_dir: Path | None, as_json: bool) -> None:
     """Recompute decisions from stored frames, calibration and model. By default, all of them."""
-    from ...acquisition import Archive, StorageError
-    from ...acquisition.study.models import model_file
-    from ...classifier import load_model
+    from joblib import Parallel, delayed
+
+    from ...acquisition import Archive
     from ...protocol import find_data_dir
 
-    results, damage = [], []
-    with Archive.open(find_data_dir(data_dir)) as archive, progress_bars() as progress:
-        model = cache(lambda key: load_model(model_file(archive, key)))
+    with Archive.open(folder := find_data_dir(data_dir).absolute()) as archive:
         total = len(ids) or archive.last_number
-        for stored in map(archive.measurement, ids) if ids else archive.measurements():
-            try:
-                results.append(_compare(stored, _recompute(archive, stored, model)))
-            except StorageError as error:
-                results.append({**_compare(stored, None), "replay": "unreadable"})
-                damage.append(error)
+    shares = [ids] if ids else [range(n, n + _SHARE_SIZE) for n in range(1, total + 1, _SHARE_SIZE)]
+    # The gates hold the GIL, so it takes processes, and those take a second or two to start.
+    parallel = Parallel((jobs or -1) if len(shares) > 2 else 1, return_as="generator")
+    results, damage = [], []
+    with progress_bars() as progress:
+        progress("Replaying", 0, total)
+        for replayed, errors in parallel(delayed(_in_worker)(folder, share) for share in shares):
+            results += replayed
+            damage += errors
             progress("Replaying", len(results), total)
     counts = Counter(result["replay"] for result in results)
     if as_json:
@@ -58,6 +65,37 @@ def replay(ids: tuple[str, ...], data_dir: Path | None, as_json: bool) -> None:
             "Some decisions came out differently. Run `margent verify`, and replay with the "
             "version of margent that made them."
         )
+
+
+def _in_worker(folder: Path, share: Share) -> tuple[list[dict[str, Any]], list[str]]:
+    from ...spectra import MargentError
+
+    try:
+        return _replay(folder, share)
+    except MargentError as error:  # not all of its kinds can be sent between processes
+        raise click.ClickException(str(error)) from error
+
+
+def _replay(folder: Path, share: Share) -> tuple[list[dict[str, Any]], list[str]]:
+    """The results, and why any could not be read."""
+    from ...acquisition import Archive, StorageError
+    from ...acquisition.study.models import model_file
+    from ...classifier import load_model
+
+    results, damage = [], []
+    with Archive.open(folder) as archive:
+        model = cache(lambda key: load_model(model_file(archive, key)))
+        for stored in (
+            archive.page(after=share.start - 1, before=share.stop)
+            if isinstance(share, range)
+            else map(archive.measurement, share)
+        ):
+            try:
+                results.append(_compare(stored, _recompute(archive, stored, model)))
+            except StorageError as error:
+                results.append({**_compare(stored, None), "replay": "unreadable"})
+                damage.append(str(error))
+    return results, damage
 
 
 def _recompute(

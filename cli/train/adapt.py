@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-from ..common.options import NEW_FILE
+from ..common.options import NEW_FILE, jobs_option
 from ..common.output import json_option, progress_bars
 from .protections import ceiling_options
 from .results import ReportFiles, deliver, report_options
 from .tables import cohort_options, fold_options, load_spectra
-from .train import jobs_option
 
 
 @click.command()

@@ -6,12 +6,11 @@ from typing import Any
 import click
 
 from ..common.cluster import cluster_option
-from ..common.options import NEW_FILE
+from ..common.options import NEW_FILE, jobs_option
 from ..common.output import json_option, print_json, print_table, progress_bars
 from ..common.output_paths import check_outputs
 from .protections import ceiling_options
 from .tables import load_study, study_options, wavenumber_range
-from .train import jobs_option
 
 
 @click.command("design-probe")

@@ -7,12 +7,11 @@ import click
 
 from ...spectra.wording import percent
 from ..common.cluster import cluster_option
-from ..common.options import NEW_FILE
+from ..common.options import NEW_FILE, jobs_option
 from ..common.output import json_option, print_json, print_table, progress_bars
 from ..common.output_paths import check_outputs
 from .protections import ceiling_options
 from .tables import load_study, study_options
-from .train import jobs_option
 
 _COLUMNS = {
     "balanced_accuracy": "balanced",

@@ -6,13 +6,11 @@ from typing import Any
 import click
 
 from ..common.cluster import cluster_option
-from ..common.options import NEW_FILE
+from ..common.options import NEW_FILE, jobs_option
 from ..common.output import json_option, progress_bars
 from .protections import ceiling_options
 from .results import ReportFiles, deliver, report_options
 from .tables import load_study, study_options
-
-jobs_option = click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
 
 
 @click.command()

@@ -71,6 +71,18 @@ def test_a_flipped_bit_in_a_calibration_is_never_measured_with(
     assert rig.measure().reason is Reason.NOT_CALIBRATED  # the lost entry may have been a failure
 
 
+def test_a_replay_in_several_processes_finds_the_same_and_names_damage(
+    sound, margent_here, monkeypatch
+):
+    folder = shutil.copytree(sound, margent_here.data_dir)
+    alone = margent_here.json("replay")
+    monkeypatch.setattr("margent.cli.study.replay._SHARE_SIZE", 2)
+    assert alone["same"] == 6
+    assert margent_here.json("replay", "--jobs", 2) == alone
+    row = flip_in(folder, "outcome", "body", nth=3)
+    assert f"entry {row.seq} was changed" in margent_here.refusal("replay", "--jobs", 2)
+
+
 def test_a_case_that_lost_an_outcome_never_reads_as_clear(sound, margent_here, tmp_path):
     folder = shutil.copytree(sound, margent_here.data_dir)
     flip_in(folder, "outcome", "body", nth=3)
