@@ -77,9 +77,16 @@ class Faults:
         self.journal = served.data_dir / "journal.sqlite3"
         self.backup = served.data_dir.with_suffix(".backup")
         self.journal_is_sound = threading.Lock()
+        self.reader = None
         self.entries_lost = 0
 
     def back_up(self):
+        """Until the harm is done, a reader keeps all newer entries in the journal's log.
+
+        No salvage could save an entry whose only copy was in the file that is harmed.
+        """
+        self.reader = sqlite3.connect(f"{self.journal.as_uri()}?mode=ro", uri=True)
+        self.reader.executescript("BEGIN; SELECT count(*) FROM flags")
         self.backup.unlink(missing_ok=True)
         back_up(self.served.data_dir, self.backup)
 
@@ -155,7 +162,8 @@ class Faults:
     def _salvaged_after(self, harm):
         folder, saved = self.served.data_dir, self.backup.with_suffix(".salvaged")
         with self.journal_is_sound:
-            harm()
+            with closing(self.reader):
+                harm()
             yield
             self.served.process.terminate()
             self.served.process.wait(60)
@@ -241,7 +249,10 @@ class Run:
                 trouble = error
             if time.monotonic() > give_up:
                 log = (self.served.data_dir / "daemon.log").read_text(encoding="utf-8")
-                raise TimeoutError(f"No recovery: {trouble}\nThe log ends:\n{log[-2000:]}")
+                raise TimeoutError(
+                    f"No recovery: {trouble}\nEntries lost in a salvage, which ends every "
+                    f"calibration: {self.faults.entries_lost}\nThe log ends:\n{log[-2000:]}"
+                )
             time.sleep(0.05)
 
     def listen(self, subscriber):
