@@ -14,7 +14,7 @@ from ...protocol.commands import PAGE_SIZE, CalibrationSummary
 from ...spectra import Spectra
 from .chain import changed
 from .database import StorageError
-from .entries import STORED_LATE, Kind, LateScore, OriginalFile, RawFrames, Setup
+from .entries import NOT_CONFIRMED, STORED_LATE, Kind, LateScore, OriginalFile, RawFrames, Setup
 from .journal import JOURNAL_FILE, Entry, Journal
 
 _SUMMARY_KEYS = tuple(CalibrationSummary.model_fields)
@@ -169,17 +169,23 @@ class Archive:
         def amend(key: str, **update: object) -> None:
             found[key] = found[key].model_copy(update=update)
 
-        stored_late = set[str]()
-        for entry in about(Kind.ANNOTATION, [*found]):
-            note = entry.read(study.Annotate)
-            if STORED_LATE.items() <= dict(note).items():
-                stored_late.add(entry.subject)
+        # In this order, since an outcome is settled only after its annotation is stored.
+        unconfirmed = self.journal.unconfirmed()
+        notes = [
+            study.Annotate(measurement=key, **NOT_CONFIRMED)
+            for key, measurement in found.items()
+            if measurement.number in unconfirmed
+        ]
+        notes += [entry.read(study.Annotate) for entry in about(Kind.ANNOTATION, [*found])]
+        withdrawals = dict[str, str]()
+        for note in notes:
+            key = note.measurement
+            if any(each.items() <= dict(note).items() for each in (STORED_LATE, NOT_CONFIRMED)):
+                withdrawals[key] = note.text
             if note.void:
-                amend(entry.subject, void=f"{note.text} ({note.by})")
+                amend(key, void=f"{note.text} ({note.by})")
             else:
-                amend(
-                    entry.subject, notes=(*found[entry.subject].notes, f"{note.text} ({note.by})")
-                )
+                amend(key, notes=(*found[key].notes, f"{note.text} ({note.by})"))
         for entry in about(Kind.NAME, [key for key, m in found.items() if not m.site]):
             amend(entry.subject, sample_id=entry.read(study.NameSample).name)
         for entry in about(Kind.LATE_SCORE, [key for key, m in found.items() if m.reason]):
@@ -205,10 +211,12 @@ class Archive:
                 amend(key, site=site.model_copy(update=update))
             if site.code in labels:
                 amend(key, label=labels[site.code])
-        return [_withdrawn(m) if key in stored_late else m for key, m in found.items()]
+        return [
+            _withdrawn(m, withdrawals[key]) if key in withdrawals else m for key, m in found.items()
+        ]
 
 
-def _withdrawn(late: Measurement) -> Measurement:
+def _withdrawn(late: Measurement, why: str) -> Measurement:
     """A program that reads only the outcome must not clear a site by a late negative.
 
     While a blind case hides the call, a no-result for negatives alone would give it away.
@@ -220,7 +228,7 @@ def _withdrawn(late: Measurement) -> Measurement:
             "outcome": Outcome.NO_RESULT,
             "reason": Reason.DEADLINE,
             "action": Reason.DEADLINE.action,
-            "detail": "The result was stored after the deadline. Repeat the measurement.",
+            "detail": f"The result was {why.lower()}. Repeat the measurement.",
             "score": None,
             "tissue": None,
             "notes": (*late.notes, f"{_LATE_SCORE}: {late.score}"),

@@ -1,7 +1,8 @@
 """Opens a journal's SQLite file, brings it to the current format, and words its failures."""
 
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
 
@@ -9,6 +10,8 @@ from ...protocol import NoResultError, Reason
 from ...spectra import atomic_path
 
 FORMAT = 2
+UNCONFIRMED = "unconfirmed-"
+"""With a number, the flag of an outcome that is not known to have been stored in time."""
 SALVAGE = "Run `margent salvage` to save all that is sound, or restore a backup."
 
 _FORMAT_1 = """
@@ -144,9 +147,19 @@ def format_of(connection: sqlite3.Connection) -> int:
     return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
+def flags(connection: sqlite3.Connection) -> set[str]:
+    if format_of(connection) < 2:
+        return set()
+    return {name for (name,) in connection.execute("SELECT name FROM flags")}
+
+
 def has_flag(connection: sqlite3.Connection, name: str) -> bool:
-    query = "SELECT 1 FROM flags WHERE name = ?"
-    return format_of(connection) > 1 and bool(connection.execute(query, [name]).fetchone())
+    return name in flags(connection)
+
+
+def unconfirmed(flags: Iterable[str]) -> set[int]:
+    found = (re.fullmatch(f"{UNCONFIRMED}([0-9]+)", str(name)) for name in flags)
+    return {int(each[1]) for each in found if each}
 
 
 def _connect(path: Path, options: str, *pragmas: str) -> sqlite3.Connection:

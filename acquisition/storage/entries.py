@@ -68,6 +68,8 @@ class OriginalFile(Record):
 
 STORED_LATE: dict[str, Any] = {"by": "margent", "text": "Stored after the deadline", "void": True}
 """The annotation of a call whose own commit outlasted the deadline."""
+NOT_CONFIRMED: dict[str, Any] = STORED_LATE | {"text": "Not known to have been stored in time"}
+"""That of a call whose commit was followed at once by a crash or a failure of the disk."""
 
 
 class LateScore(Record):

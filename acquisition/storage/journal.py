@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -86,14 +86,31 @@ class Journal:
         return self._writer.trouble if self._writer else ""
 
     def close(self) -> None:
-        while self._readers:
-            self._readers.popitem()[1].close()
-        if self._writer is not None:
-            self._writer.close()  # last, so that it moves the log into the main file
+        if self._writer is None:
+            self._close_readers()
+        else:
+            self._writer.close(self._close_readers)
 
     def append(self, *drafts: Draft) -> None:
         """All or nothing, and on the disk before it returns."""
         self._writable().append([draft.row() for draft in drafts])
+
+    def append_in_time(self, draft: Draft, is_in_time: Callable[[], bool]) -> bool:
+        """Unless `is_in_time` holds after the commit, its number stays among the `unconfirmed`."""
+        return self._writable().append_in_time(draft.row(), is_in_time)
+
+    def unconfirmed(self) -> set[int]:
+        """In the writer's own process, it waits for a confirmation that is under way."""
+        with translated(self.path):
+            found = database.unconfirmed(database.flags(self._reader()))
+            if found and self._writer is not None:
+                self._writer.await_writes()
+                return database.unconfirmed(database.flags(self._reader()))
+            return found
+
+    def settle(self, number: int) -> None:
+        """Takes it off the `unconfirmed`, once an entry says what became of it."""
+        self._writable().settle(number)
 
     def rewrite(self, changed: Iterable[JournalRow], *drafts: Draft) -> None:
         """Gives rows new content and appends the reason, all or nothing. Follow it with `scrub`."""
@@ -233,6 +250,10 @@ class Journal:
                 self._writer.require_same_file()  # another file would share, and spoil, its log
             self._readers[thread] = database.open_reader(self.path)
         return self._readers[thread]
+
+    def _close_readers(self) -> None:
+        while self._readers:
+            self._readers.popitem()[1].close()
 
     def _writable(self) -> Writer:
         if self._writer is None:

@@ -16,6 +16,8 @@ from .database import size_of
 
 _PAGE_BYTES = 4096
 _TABLE_LEAF = b"\x0d"
+_ONE_COLUMN = b"\x02"
+"""The length of the header of a row of the table `flags`."""
 _MAX_LOCAL_BYTES = _PAGE_BYTES - 35
 _MIN_LOCAL_BYTES = (_PAGE_BYTES - 12) * 32 // 255 - 23
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
@@ -34,12 +36,15 @@ class Pages:
         if log is not None and size_of(log):
             self._lay_over(files.enter_context(log.open("rb")))
         self._cells: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        self.flags: set[str] = set()
         for number in self._places:
             if (page := self._page(number)).startswith(_TABLE_LEAF):
                 with suppress(*_UNREADABLE):
                     for at in struct.unpack_from(f">{int.from_bytes(page[3:5])}H", page, 8):
-                        seq, _ = _varint(page, _varint(page, at)[1])
+                        seq, start = _varint(page, _varint(page, at)[1])
                         self._cells[seq].append((number, at))
+                        if page.startswith(_ONE_COLUMN, start):
+                            self.flags.add(str(*_record(self._payload(page, at))[:1]))
 
     @property
     def seqs(self) -> set[int]:

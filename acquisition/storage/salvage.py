@@ -9,7 +9,7 @@ from pathlib import Path
 from ...spectra import Progress
 from . import chain, database
 from .chain import HASH_BYTES, JournalRow
-from .database import StorageError, log_file, translated
+from .database import UNCONFIRMED, StorageError, log_file, translated
 from .entries import Kind
 from .head import Head
 from .pages import Pages
@@ -24,9 +24,12 @@ def rebuild(journal: Path, backups: Sequence[Path], target: Path, progress: Prog
         # After interference, the file that has the journal's name may be a stranger.
         sources = own + rescued if head and not head.disturbed else rescued + own
         sources += [Pages(files, path) for path in backups]
+        flags = {flag for source in sources if source is not own[1] for flag in source.flags}
         with database.new_file(target) as new:
             database.lay_out(new)
             with new:
+                for number in database.unconfirmed(flags):
+                    new.execute("INSERT INTO flags VALUES (?)", [f"{UNCONFIRMED}{number}"])
                 _fill(new, _sound_rows(sources, progress), head.entries if head else 0)
                 if not new.execute("SELECT 1 FROM entries WHERE kind != ?", [Kind.LOST]).fetchone():
                     raise StorageError(f"Nothing sound is left of {journal}. Restore a backup.")

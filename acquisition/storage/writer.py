@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from . import chain, database
 from .chain import JournalRow, Seal
-from .database import StorageError, log_file, translated
+from .database import StorageError, log_file, size_of, translated
 from .head import Head
 
 _RECENT_ENTRIES = 200
@@ -69,21 +69,53 @@ class Writer:
             "`margent salvage`."
         )
 
-    def close(self) -> None:
+    def close(self, close_readers: Callable[[], None]) -> None:
+        """The last connection to close deletes the log, which may be all that a cut has left."""
         with self._lock:
             with suppress(StorageError), self._writing(), self._connection:
                 self._clear_flag("in-use")
             self._rescue()
+            if not (self._disturbed and size_of(log_file(self._path))):
+                close_readers()
             self._connection.close()
+            close_readers()
 
     def require_same_file(self) -> None:
         """Quick, and takes no lock."""
-        if self._disturbed or _state(self._path).identity != self._files[0].identity:
+        now = _state(self._path)
+        if self._disturbed or now.identity != self._files[0].identity or not now.size_bytes:
             raise self._disturbance()
 
     def append(self, rows: Iterable[JournalRow]) -> None:
         with self._writing(), self._connection:
             self._insert(rows)
+
+    def append_in_time(self, row: JournalRow, is_in_time: Callable[[], bool]) -> bool:
+        """The row's number is flagged in the same commit, so a crash leaves it unconfirmed."""
+        assert row.number is not None
+        with self._lock:
+            with self._writing(), self._connection:
+                self._insert([row])
+                self._set_flag(f"{database.UNCONFIRMED}{row.number}")
+            with suppress(StorageError):
+                if is_in_time():
+                    self.settle(row.number)
+                    return True
+            return False
+
+    def settle(self, number: int) -> None:
+        """Does not wait for the disk: the next commit or pause makes it outlast a loss of power."""
+        with self._writing():
+            self._connection.execute("PRAGMA synchronous = NORMAL")
+            try:
+                with self._connection:
+                    self._clear_flag(f"{database.UNCONFIRMED}{number}")
+            finally:
+                self._connection.execute("PRAGMA synchronous = FULL")
+
+    def await_writes(self) -> None:
+        with self._lock:
+            pass
 
     def rewrite(self, changed: Iterable[JournalRow], added: Iterable[JournalRow]) -> None:
         """In one transaction. The old content stays in the files until `scrub`."""

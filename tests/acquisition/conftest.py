@@ -108,20 +108,20 @@ def break_disk(monkeypatch):
     """Makes SQLite itself refuse writes, from the first entry of a kind on, until mended."""
 
     def arrange(daemon, kind=None):
-        journal = daemon._rig.archive.journal
-        append = journal.append
+        writer = daemon._rig.archive.journal._writer
+        insert = writer._insert
 
-        def failing(*drafts):
-            if kind is None or any(draft.kind == kind for draft in drafts):
-                journal._writer._connection.execute("PRAGMA query_only = ON")
-            append(*drafts)
+        def failing(rows):
+            if kind is None or any(row.kind == kind for row in rows):
+                writer._connection.execute("PRAGMA query_only = ON")
+            insert(rows)
 
         def mend():
-            monkeypatch.setattr(journal, "append", append)
-            with journal._writer._lock:
-                journal._writer._connection.execute("PRAGMA query_only = OFF")
+            monkeypatch.setattr(writer, "_insert", insert)
+            with writer._lock:
+                writer._connection.execute("PRAGMA query_only = OFF")
 
-        monkeypatch.setattr(journal, "append", failing)
+        monkeypatch.setattr(writer, "_insert", failing)
         return mend
 
     return arrange

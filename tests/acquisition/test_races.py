@@ -176,14 +176,14 @@ def test_a_negative_whose_commit_outlasts_the_deadline_is_void(
     replaying, monkeypatch, always_negative
 ):
     daemon, client = replaying(deadline_s=1.5)
-    journal = daemon._rig.archive.journal
-    append = journal.append
+    writer = daemon._rig.archive.journal._writer
+    insert = writer._insert
 
-    def slow(*drafts):
-        time.sleep(1.5 * (drafts[0].kind == "outcome"))
-        append(*drafts)
+    def slow(rows):
+        time.sleep(1.5 * (rows[0].kind == "outcome"))
+        insert(rows)
 
-    monkeypatch.setattr(journal, "append", slow)
+    monkeypatch.setattr(writer, "_insert", slow)
     made = client.measure()
     assert "after the deadline" in made.void
     assert (made.outcome, made.reason, made.score) == ("no-result", Reason.DEADLINE, None)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import PureWindowsPath
 
 import pytest
@@ -87,6 +88,26 @@ def test_a_journal_cut_under_the_daemon_is_refused_at_the_very_next_press(replay
     daemon.close()
     with pytest.raises(StorageError, match="margent salvage"):
         replaying()
+
+
+@open_files_can_go
+@pytest.mark.parametrize("size_bytes", [0, 4096])
+def test_the_log_outlives_a_cut_journal_and_its_entries_are_salvaged(
+    replaying, margent_here, tmp_path, until, size_bytes
+):
+    daemon, client = replaying()
+    made, journal = measured(client, 3), daemon.data_dir / JOURNAL
+    margent_here.json("backup", older := tmp_path / "older")
+    made += measured(client, 1)
+    until(lambda: time.sleep(0.2) or read_elsewhere(journal).count(made[-1].encode()) > 3)
+    with (writer := daemon._rig.archive.journal._writer)._lock:
+        writer._connection.execute("PRAGMA shrink_memory")  # a study outgrows the cache
+        os.truncate(journal, size_bytes)
+        with ThreadPoolExecutor() as new_thread:  # SQLite deletes the log of an empty file
+            assert new_thread.submit(daemon._rig.archive.page).exception()
+    daemon.close()
+    report, kept = salvaged(margent_here, tmp_path, "--with", older)
+    assert (kept, report["lost"]) == (made, [])
 
 
 def test_a_journal_that_is_only_touched_goes_on(replaying):
