@@ -17,6 +17,7 @@ from ..spectra.files import despite_readers
 from .instrument.arming import Arming
 from .instrument.guardian import Guardian
 from .instrument.jobs import JobRunner
+from .instrument.light import end_warm_up
 from .instrument.session import RigSession
 from .instrument.stop import StopSwitch
 from .instrument.timekeeper import Timekeeper
@@ -139,6 +140,7 @@ class Daemon:
         parts.enter_context(logging_to(data_dir))
         parts.callback(log.info, "Shut down")
         parts.callback(spectrometer.close)
+        parts.callback(end_warm_up, spectrometer)
         spectrometer.connect()  # first, so that a laser left lit goes off whatever the disk does
         journal = parts.enter_context(Journal(data_dir / JOURNAL_FILE, writable=True))
         close_open_requests(journal)

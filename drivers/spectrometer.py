@@ -76,6 +76,11 @@ class Spectrometer(ABC, Generic[SettingsT, ExposureT]):
         """From lighting a laser until it is confirmed off, for a rig that keeps one running."""
         return False
 
+    @property
+    def is_warming_up(self) -> bool:
+        """A laser may be lit behind its shutter, which `make_safe` ends and `close` does not."""
+        return False
+
     @abstractmethod
     def estimate(self, exposure: ExposureT) -> Estimate:
         """Sends nothing. Raises `InputError` for an exposure that the rig cannot make."""

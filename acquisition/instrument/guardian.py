@@ -41,6 +41,7 @@ class Guardian:
     def watch(self, may_be_lit: Callable[[], bool]) -> None:
         """Returns once the guardian can act. It starts up while the daemon does."""
         self._may_be_lit = may_be_lit
+        self._beat()
         if not self._await_ready():
             raise MargentError(
                 "The guardian process, which switches the laser off if the daemon dies, did not "

@@ -1,4 +1,4 @@
-"""The guardian process: switches the laser off when the daemon dies or freezes while armed."""
+"""The guardian process: switches the laser off when the daemon dies or freezes."""
 
 import os
 import signal

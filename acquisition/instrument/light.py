@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 from ...drivers import Spectrometer
@@ -15,6 +16,13 @@ from ..storage.entries import Kind
 from ..storage.journal import Draft, Journal
 from ..transport.work_queue import log, log_failure
 from .timekeeper import Timekeeper
+
+
+def end_warm_up(spectrometer: Spectrometer[Any, Any]) -> None:
+    """As the daemon ends, since nobody would darken the laser once it is warm."""
+    if spectrometer.is_warming_up:
+        with suppress(NoResultError):  # the guardian has a try of its own
+            spectrometer.make_safe()
 
 
 class _Declaration(Record):

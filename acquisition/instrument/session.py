@@ -84,7 +84,8 @@ class RigSession:
     def may_be_lit(self) -> bool:
         has_laser = self._unit.instrument.source is not None
         in_use = self.light.armed_for_s > 0 or self.light.state != "off"
-        return (has_laser and in_use) or self.spectrometer.may_be_lit
+        rig = self.spectrometer
+        return (has_laser and in_use) or rig.may_be_lit or rig.is_warming_up
 
     @property
     def max_power_mw(self) -> float:

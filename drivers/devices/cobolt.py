@@ -49,7 +49,7 @@ class Cobolt(Laser[CoboltSettings]):
         self.set_s = settings.wire_s(100, 7) + settings.settle_s
         self.start_s = settings.wire_s(10)
         self.stop_s = settings.wire_s(70, 5)
-        self._autostart = self.runs_while_armed = True
+        self.starts_by_itself = self.runs_while_armed = True
         self._refuses_current = self._current_is_zero = False
         self._set_point_mw = 0.0
 
@@ -57,7 +57,8 @@ class Cobolt(Laser[CoboltSettings]):
         """Also clears a past fault."""
         self.link.open()
         self._current_is_zero = False
-        self._autostart = self.runs_while_armed = self._ask("@cobas?", _FLAG, urgent=True) == "1"
+        has_autostart = self._ask("@cobas?", _FLAG, urgent=True) == "1"
+        self.starts_by_itself = self.runs_while_armed = has_autostart
         self.rest()
         if self._fault() and not self.interlock_open():
             self._ask("cf")
@@ -84,7 +85,7 @@ class Cobolt(Laser[CoboltSettings]):
         if fault:
             name = _FAULTS.get(fault, f"fault {fault}")
             raise self.error(Reason.DEVICE_FAULT, f"reports {name}. Let it cool, and restart it")
-        if not self._autostart:
+        if not self.starts_by_itself:
             return
         if (state := self._ask("gom?", _INTEGER)) in _NOT_RUNNING:
             raise self.error(
@@ -108,7 +109,7 @@ class Cobolt(Laser[CoboltSettings]):
 
     def switch_on(self, timer_s: float | None) -> None:
         self._ask("cp", f"OK|{_REFUSAL}")  # the power that is read back decides
-        if not self._autostart:
+        if not self.starts_by_itself:
             self._ask("l1")
 
     def await_power(self, halt: Halt, *, from_dark: bool) -> None:
@@ -137,7 +138,7 @@ class Cobolt(Laser[CoboltSettings]):
             return self._milliwatts("pa?") < self.min_power_mw
 
         with self.link.lock:
-            if self._autostart:
+            if self.starts_by_itself:
                 # Once the current is set to zero, the change of mode alone darkens it, and sooner.
                 requests = _ZERO_CURRENT[::-1] if self._current_is_zero else _ZERO_CURRENT
                 replies = [self._ask(each, f"OK|{_REFUSAL}", urgent=True) for each in requests]
@@ -145,13 +146,16 @@ class Cobolt(Laser[CoboltSettings]):
                 self._refuses_current = any("Completed" in reply for reply in replies)
                 warming = self._refuses_current or self._ask("gom?", _INTEGER) == _WARMING_UP
                 # One that is warming up may be dark now and light by itself later.
+                self.is_warming_up |= warming
                 if spare_warm_up if warming else self._settles(is_dark):
+                    self.is_warming_up = warming
                     return
             self._ask("l0", urgent=True)
             if not self._settles(lambda: self._ask("l?", _FLAG) == "0" and is_dark()):
                 raise self.error(
                     Reason.LIGHT_NOT_OFF, 'ignored "off" and is still lit. Turn it off at its key'
                 )
+            self.is_warming_up = False
 
     def _on_target(self, measured_mw: float) -> bool:
         allowed_mw = max(self.settings.power_tolerance * self._set_point_mw, 1.5 * _STEP_MW)
@@ -168,7 +172,7 @@ class Cobolt(Laser[CoboltSettings]):
 
     def _ask(self, request: str, expected: str = "OK", *, urgent: bool = False) -> str:
         line, reply = f"{request}\r".encode(), ""
-        off = "\r".join([*(_ZERO_CURRENT if self._autostart else ["l0"]), ""]).encode()
+        off = "\r".join([*(_ZERO_CURRENT if self.starts_by_itself else ["l0"]), ""]).encode()
         with self.link.exchange(off if urgent else b""):
             for _ in range(3):  # real ones sometimes answer a query with nothing, or `pa?` with 1
                 self.link.write(line, reply_bytes=80)

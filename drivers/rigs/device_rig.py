@@ -94,6 +94,10 @@ class DeviceRig(Spectrometer[SettingsT, ExposureT]):
     def may_be_lit(self) -> bool:
         return bool(self._light and self._light.may_be_lit)
 
+    @property
+    def is_warming_up(self) -> bool:
+        return bool(self._light and self._light.source.is_warming_up)
+
     def give_way(self) -> None:
         self._exposure_waits = True
 
@@ -172,7 +176,9 @@ class DeviceRig(Spectrometer[SettingsT, ExposureT]):
 
     def _end_unshielded_warm_up(self, sound: set[str]) -> None:
         """`sound` names the devices that answered as they should, which a shutter does closed."""
-        if (light := self._light) and light.shutter and light.shutter.name not in sound:
+        if (light := self._light) is None:
+            return
+        if light.shutter.name not in sound if light.shutter else self.is_warming_up:
             with suppress(InstrumentError):  # the caller reports the shutter's failure
                 light.end_warm_up()
 

@@ -195,6 +195,12 @@ class RamanRig(DeviceRig[RamanRigSettings, RamanExposure]):
     def _describe(self) -> Instrument:
         settings = self.settings
         self._detector.require("limits")
+        if self._light.source.starts_by_itself and not self._light.shutter:
+            raise self._light.source.error(
+                Reason.DEVICE_FAULT,
+                "lights by itself to warm up, so it needs a shutter. Fit one, and add a "
+                "[rig.shutter] table to the settings file",
+            )
         return self._instrument_of(
             Modality.RAMAN,
             *dict.fromkeys((self._detector, self._light.source)),

@@ -24,6 +24,8 @@ class LightDevice(Device[SettingsT]):
 
 class LightSource(LightDevice[SettingsT]):
     name = "laser"
+    is_warming_up: bool = False
+    """True from a `rest` that let a warm-up go on, until the source is confirmed dark."""
 
     @abstractmethod
     def switch_off(self) -> None:
@@ -50,6 +52,8 @@ class Laser(LightSource[SettingsT]):
     """The longest that `verified_power_mw` and `switch_off` take together."""
     runs_while_armed: bool = False
     """True if it should not be switched for each exposure where a shutter can gate it."""
+    starts_by_itself: bool = False
+    """True if it lights as soon as it has power, so that only a shutter keeps the probe dark."""
 
     def timer_s(self, lit_s: float) -> float | None:
         """How long its own timer would let it shine if asked for `lit_s`; None with no timer."""

@@ -18,11 +18,14 @@ def serving(simulated_rig, margent, tmp_path):
     """Gives emulators in this process, and a daemon in another that drives them."""
 
     @contextmanager
-    def start(name="raman", *arguments):
+    def start(name="raman", *arguments, warming_up=False):
         technique = LONG if name == "raman" else {}
         rig = simulated_rig(name, speed=1, technique=technique, data_dir=margent.data_dir)
         rig.daemon.close()
         rig.place(Tissue())
+        if warming_up:
+            rig.bench.power_up()
+            rig.clock.skip(125)
         rig.settings.save(config := tmp_path / "rig.toml")
         with margent.serving("--config", config, *arguments):
             yield rig, guardian_of(rig).parent()
@@ -67,6 +70,13 @@ def test_a_dead_or_frozen_daemon_leaves_no_light_no_child_and_no_open_request(
     with Archive.open(rig.data_dir) as archive:
         [closed] = archive.measurements()
     assert (closed.id, closed.reason) == (request_id, Reason.INTERRUPTED)
+
+
+def test_a_daemon_that_dies_during_the_warm_up_leaves_no_light(serving, until):
+    with serving(warming_up=True) as (rig, daemon):
+        assert rig.bench.source_on
+        daemon.kill()
+        until(lambda: not rig.bench.source_on)
 
 
 def test_a_dead_guardian_is_replaced_and_a_mute_detector_does_not_hinder_it(serving, until):

@@ -1,8 +1,11 @@
 """A laser as shipped, through the daemon."""
 
+from contextlib import closing
+
 import pytest
 
 from margent.console.page_data import _obstacle
+from margent.drivers import InstrumentError, RamanRig
 from margent.protocol import Reason, RefusedError
 
 
@@ -35,3 +38,28 @@ def test_the_laser_runs_from_arming_until_that_lapses_or_is_stopped(simulated_ri
         end()
         until(lambda: not rig.bench.source_on)
     assert not rig.bench.emissions()
+
+
+def test_a_warm_up_ends_with_the_daemon(simulated_rig):
+    rig = simulated_rig(speed=1, cold=True, prepare=False)
+    rig.clock.skip(125)
+    assert rig.bench.source_on
+    rig.daemon.close()
+    assert not rig.bench.source_on
+    rig.clock.skip(300)
+    assert not rig.bench.source_on
+
+
+def test_a_laser_that_starts_by_itself_is_refused_without_a_shutter(raman):
+    bench, rig = raman()
+    rig.close()
+    bench.power_up()
+    bench.clock.skip(125)
+    bare = RamanRig(bench.settings.model_copy(update={"shutter": None}), bench.clock)
+    with closing(bare):
+        with pytest.raises(InstrumentError, match="needs a shutter"):
+            bare.connect()
+        assert not bench.source_on
+        bench.laser.autostart = False
+        bare.connect()
+        assert all(check.ok for check in bare.check().checks)
