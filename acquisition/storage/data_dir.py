@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,6 +23,7 @@ from ..transport.work_queue import log
 from .owner_only import make_private_folder, write_private
 
 _TURN_S = 30
+_scratch_in_use = threading.Lock()
 
 
 class InUseError(MargentError):
@@ -105,6 +107,22 @@ def _locked(path: Path, what: str, wait_s: float = 0.5) -> Iterator[None]:
         with suppress(OSError):  # Windows keeps open files
             path.unlink()  # left behind, it would lock other accounts out
         lock.release()
+
+
+@contextmanager
+def scratch_folder(data_dir: Path) -> Iterator[str]:
+    """For a patient's data. It lies where an erasure finds it, should a crash leave it behind."""
+    folder = tempfile.TemporaryDirectory
+    with _scratch_in_use, folder(".part", ".", data_dir, ignore_cleanup_errors=True) as scratch:
+        yield scratch
+
+
+def remove_leftovers(data_dir: Path) -> None:
+    """What a copy or a reading left when it was killed. Only for the folder's holder."""
+    with _scratch_in_use:
+        for leftover in data_dir.glob(".*.part*"):
+            with suppress(FileNotFoundError):  # a backup has just finished
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
 
 
 @contextmanager

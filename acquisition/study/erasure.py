@@ -7,7 +7,6 @@ measurements or sites goes, so a new kind of entry is erased without being named
 import html
 import json
 import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -19,6 +18,7 @@ from ...protocol import RefusedError, study
 from ..storage.archive import Archive
 from ..storage.backup import backups_of
 from ..storage.chain import SEAL, JournalRow
+from ..storage.data_dir import remove_leftovers
 from ..storage.entries import Kind
 from ..storage.journal import Draft
 from ..storage.writer import rescued_files
@@ -148,8 +148,7 @@ def erase(archive: Archive, command: study.ErasePatient) -> study.Erased:
     if erased.done:
         journal.rewrite(changes, Draft(Kind.ERASURE, "", erased.erasure))
         journal.scrub()
-        for leftover in journal.path.parent.glob(".*.part*"):  # of a copy that was killed
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+        remove_leftovers(journal.path.parent)
     return erased
 
 

@@ -9,7 +9,18 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ...calibration.saved_files import SavedFiles
-from ...protocol import Check, Place, Reason, RefusedError, Site, Spectrum, Started, Verdict, study
+from ...protocol import (
+    Check,
+    Measurement,
+    Place,
+    Reason,
+    RefusedError,
+    Site,
+    Spectrum,
+    Started,
+    Verdict,
+    study,
+)
 from ...protocol.wire import new_id
 from ..instrument.session import RigSession
 from ..instrument.timekeeper import Stopwatch
@@ -85,7 +96,7 @@ class Filing:
             self._archive.journal.append(_draft(measurement_id, saved))
 
     def void_part(self, measurement_id: str) -> None:
-        if self._stands(measurement_id):
+        if (part := self._stored(measurement_id)) and usable(part):
             text = "Its file went on growing after it was read"
             note = study.Annotate(measurement=measurement_id, by="margent", text=text, void=True)
             self._cases.annotate(note)
@@ -115,9 +126,8 @@ class Filing:
         number = self._recorder.last_number + 1
         site = case and then.place and self._cases.site_at(case, then.place, number)
         if case and site:
-            obstacle = (
-                obstacle or self._doubt_about(site, case, shown) or self._copy(saved, case, alike)
-            )
+            obstacle = obstacle or self._doubt_about(site, case, shown)
+            obstacle = obstacle or self._copy(saved, site, case, alike)
         if saved.spectra is None:
             obstacle = Verdict.no_result(Reason.UNREADABLE_FILE, f"{saved.name}: {saved.problem}")
         started = self._describe(saved, case, site, number, waited_s)
@@ -150,28 +160,30 @@ class Filing:
             return None
         return Verdict.no_result(Reason.UNKNOWN_SITE, f"{seen} Measure the site again.")
 
-    def _copy(self, saved: SavedFile, case: Case, alike: Sequence[str]) -> Verdict | None:
+    def _copy(
+        self, saved: SavedFile, site: Site, case: Case, alike: Sequence[str]
+    ) -> Verdict | None:
         """An earlier site's spectrum must not clear this one."""
         same = self._archive.journal.find(Kind.FILE, scope=saved.digest) if saved.digest else []
-        earlier = {*alike, *(entry.subject for entry in same)}
-        if any(map(self._stands, earlier)) or self._is_stored(saved, case):
+        earlier = filter(None, map(self._stored, {*alike, *(entry.subject for entry in same)}))
+        if any(_bars(made, site) for made in earlier) or self._is_stored(saved, site, case):
             detail = "The file holds the spectrum of an earlier measurement. Measure the site anew."
             return Verdict.no_result(Reason.REPEATED_FILE, detail)
         return None
 
-    def _is_stored(self, saved: SavedFile, case: Case) -> bool:
+    def _is_stored(self, saved: SavedFile, site: Site, case: Case) -> bool:
         """After a restart only the journal knows what the instrument's program may save again."""
         journal = self._archive.journal
         before = self._archive.page(newest_first=True, limit=_OTHERS_COMPARED)
-        ids = {made.id for made in (*case.measurements, *before) if usable(made)}
+        ids = {made.id for made in (*case.measurements, *before) if _bars(made, site)}
         stored = (self._archive.spectrum(each) for each in ids if journal.get(Kind.SPECTRUM, each))
         return saved.spectra is not None and any(
             same_spectrum(body.to_spectra(arrays), saved.spectra) for body, arrays in stored
         )
 
-    def _stands(self, measurement_id: str) -> bool:
+    def _stored(self, measurement_id: str) -> Measurement | None:
         exists = self._archive.journal.get(Kind.OUTCOME, measurement_id) is not None
-        return exists and usable(self._archive.measurement(measurement_id))
+        return self._archive.measurement(measurement_id) if exists else None
 
     def _describe(
         self, saved: SavedFile, case: Case | None, site: Site | None, number: int, waited_s: float
@@ -214,6 +226,12 @@ class Filing:
             self._recorder.keep(*drafts)
         self._outlets.publish(spectrum, arrays)
         return self._scoring.verdict(score, pending, deadline_s)
+
+
+def _bars(earlier: Measurement, site: Site) -> bool:
+    """Whether its spectrum is refused here. Only this site's own no-result may come again."""
+    is_here = earlier.site is not None and earlier.site.code == site.code
+    return usable(earlier) or earlier.void is not None or not is_here
 
 
 def _draft(subject: str, saved: SavedFile) -> Draft:

@@ -21,6 +21,7 @@ from watchdog.observers import Observer
 from ...drivers.rigs.folder import FolderRigSettings
 from ...spectra.formats.folder import is_hidden, is_note
 from ..transport.work_queue import log
+from .old_files import OldFiles
 from .scanner import Scanner, Stamp
 from .write_state import WriteState, is_open_for_writing, read_without_blocking
 
@@ -29,8 +30,6 @@ T = TypeVar("T")
 MAX_FILE_BYTES = 64 << 20
 _EVENT_LAG_S = 0.05
 _UNKNOWN_WRITER_S = 2.0
-_OLD_FILES_HASHED = 1000
-_OLD_BYTES_HASHED = 64 << 20
 _TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".new", "~")
 _HOUSEKEEPING = (".bak", ".lock", ".lck", ".swp", ".log")
 
@@ -88,7 +87,7 @@ class FolderWatcher(FileSystemEventHandler, Generic[T]):
         self._new: dict[Path, NewFile[T]] = {}
         self._known = _Known()
         self._scanner = Scanner(self._root, self._skip, shown, self._on_scan)
-        self._note_old_files()
+        self.old = self._note_old_files()
         self._observer = Observer()
         self._observer.start()
         self._listen()
@@ -114,6 +113,8 @@ class FolderWatcher(FileSystemEventHandler, Generic[T]):
             self._news.get(timeout=wait_s)()
         self._catch_up()
         self._scanner.keep_up()
+        if not self.arriving:
+            self.old.use_pause()
 
     def load(self, file: NewFile[T]) -> bool:
         """Read it, if it is finished and holds something new."""
@@ -127,6 +128,8 @@ class FolderWatcher(FileSystemEventHandler, Generic[T]):
         if not self._is_quiet(file, self.wait_s(file)):  # it changed while it was being read
             return False
         file.replaces = self._known.by_path.get(file.path)
+        if file.stamp and file.digest:
+            self.old.note_read(file.stamp, file.digest)
         if self._is_known(file):
             self.taken(file)
             return False
@@ -240,17 +243,17 @@ class FolderWatcher(FileSystemEventHandler, Generic[T]):
             unwanted or is_hidden(name) or is_note(path)
         )
 
-    def _note_old_files(self) -> None:
-        """The newest are hashed, so that saving one again unchanged does not make it new."""
-        listed = ((Path(path), stamp) for path, stamp in self._scanner.listing.items())
-        old = [each for each in listed if self._has_wanted_name(each[0])]
-        old.sort(key=lambda each: -each[1].modified_ns)
-        left_bytes = _OLD_BYTES_HASHED
-        for index, (path, stamp) in enumerate(old):
-            digest = None
-            if index < _OLD_FILES_HASHED and stamp.size <= left_bytes:
-                left_bytes -= stamp.size
-                with suppress(OSError):
-                    digest = hashlib.sha256(read_without_blocking(path)).hexdigest()
-            self._known.add(path, Version(stamp, digest))
-        log.info("Watching a folder; its %d files will not be read", len(old))
+    def _note_old_files(self) -> OldFiles:
+        """Once one is hashed, saving it again unchanged does not make it new."""
+        listed = {Path(path): stamp for path, stamp in self._scanner.listing.items()}
+        wanted = [*filter(self._has_wanted_name, listed)]
+        old = OldFiles(
+            {path: stamp for path, stamp in listed.items() if stamp.size <= MAX_FILE_BYTES},
+            wanted,
+            lambda path, stamp, digest: self._known.add(path, Version(stamp, digest)),
+        )
+        for path in wanted:
+            if path not in self._known.by_path:
+                self._known.add(path, Version(listed[path], None))
+        log.info("Watching a folder; its %d files will not be measured", len(wanted))
+        return old

@@ -143,6 +143,8 @@ class FileReceiver:
                 self._commands.submit(lambda: self._filing.attach(earlier.id, saved)).result()
                 earlier.digest = saved.digest
                 return
+        if not obstacle and any(each.place for each in shown) and saved.spectra and saved.digest:
+            obstacle = self._age(len(saved.content), saved.digest)
         alike = [
             made.id
             for made in (self._recent if shown[-1].place and saved.spectra else ())
@@ -157,6 +159,12 @@ class FileReceiver:
 
         if made_id := self._commands.submit(measure).result():
             self._recent.append(_Made(made_id, shown, saved.spectra, [file.path], saved.digest))
+
+    def _age(self, size_bytes: int, digest: str) -> Verdict | None:
+        if not self._watcher.old.include(size_bytes, digest):
+            return None
+        detail = "The folder held this file before margent started. Measure the site anew."
+        return Verdict.no_result(Reason.REPEATED_FILE, detail)
 
     def _newest_named(self, path: Path) -> _Made | None:
         name = measurement_name(path)

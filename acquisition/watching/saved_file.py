@@ -1,7 +1,6 @@
 """A finished file with its spectrum, and how one file relates to another."""
 
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from ...calibration.saved_files import SavedFiles
 from ...spectra import MargentError, Spectra
+from ..storage.data_dir import scratch_folder
 from ..transport.work_queue import log_failure
 
 
@@ -33,9 +33,7 @@ class SavedFile:
 
 def read_bytes(technique: SavedFiles, content: bytes, suffix: str, data_dir: Path) -> Spectra | str:
     """The spectrum, or why there is none. It reads a copy, since the file itself may change."""
-    with tempfile.TemporaryDirectory(
-        prefix=".reading.part", dir=data_dir, ignore_cleanup_errors=True
-    ) as scratch:
+    with scratch_folder(data_dir) as scratch:
         copy = Path(scratch, "file" + (suffix if re.fullmatch(r"\.\w{1,8}", suffix) else ""))
         copy.write_bytes(content)
         try:

@@ -24,7 +24,7 @@ class Watched:
         self.running.close()
         rig = {"type": "folder", "folder": self.folder, "modality": "raman", "settle_s": 0.15} | rig
         settings = Settings.model_validate({"rig": rig, "technique": technique or {}})
-        self.running.enter_context(Daemon(settings, self.data_dir, model=model))
+        self.daemon = self.running.enter_context(Daemon(settings, self.data_dir, model=model))
         self.client = self.running.enter_context(Client(self.data_dir))
         return self
 

@@ -1,8 +1,13 @@
 """In a case, a file belongs to the site that was shown when it appeared, or gives no result."""
 
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
-from margent.protocol import Reason, study
+import pytest
+
+from margent.calibration.saved_files import SavedFiles
+from margent.protocol import Client, Reason, study
 
 
 def slowly(watched, name, meanwhile):
@@ -105,3 +110,72 @@ def test_an_unreadable_file_never_joins_another_patients_measurement(watched):
     watched.open_case("C2", "P-0999").save("site1.txt", b"spoilt")
     spoilt = watched.made(2)[1]
     assert (spoilt.site.case, spoilt.reason) == ("C2", Reason.UNREADABLE_FILE)
+
+
+def test_an_erasure_leaves_the_file_that_is_being_read_and_takes_what_a_crash_left(
+    watched, monkeypatch
+):
+    client = watched.start().open_case().client
+    client.request(study.CloseCase(case="C1"))
+    (leftover := watched.data_dir / ".reading.part0").mkdir()
+    erase = study.ErasePatient(patient="P-0451", by="op", reason="withdrew", dry_run=False)
+    read, erasing, found = SavedFiles.read, [], []
+
+    def read_during_an_erasure(technique, path):
+        erasing.append(pool.submit(other.request, erase))
+        wait(erasing, 0.5)
+        found.append(path.exists())
+        return read(technique, path)
+
+    monkeypatch.setattr(SavedFiles, "read", read_during_an_erasure)
+    with Client(watched.data_dir) as other, ThreadPoolExecutor(1) as pool:
+        watched.save("bench.csv")
+        assert watched.made(1)[0].reason is Reason.NO_MODEL and found == [True]
+        assert erasing[0].result().body.done and not leftover.exists()
+
+
+@pytest.mark.parametrize("hashed_in_pauses", [False, True])
+def test_a_file_from_before_the_start_cannot_stand_for_a_site(
+    watched, monkeypatch, until, hashed_in_pauses
+):
+    folder = "margent.acquisition.watching.old_files"
+    monkeypatch.setattr(f"{folder}._FILES_AT_START", 0)
+    monkeypatch.setattr(f"{folder}._MANY_AT_START_S", 0)
+    monkeypatch.setattr(f"{folder}._MANY_OF_A_SIZE", 3 if hashed_in_pauses else 4)
+    contents = [watched.text().ljust(6000) for _ in range(4)]  # as a format of fixed size
+    old = [watched.save(f"old{index}.csv", each) for index, each in enumerate(contents[:3])]
+    for index, path in enumerate(old):
+        os.utime(path, (index, index))
+    watched.start().open_case()
+    if hashed_in_pauses:
+        until(lambda: not watched.daemon._receiver._watcher.old._unread)
+    old[1].rename(old[1].with_name("renamed.csv"))
+    watched.save("copy.csv", contents[1])
+    watched.made(1)
+    watched.save("another copy.csv", contents[0])
+    watched.made(2)
+    watched.save("new.csv", contents[3])
+    assert [m.reason for m in watched.made(3)] == ["repeated-file", "repeated-file", "no-model"]
+
+
+def test_an_old_file_that_is_saved_again_before_it_was_read_cannot_stand_for_a_site(
+    watched, monkeypatch
+):
+    monkeypatch.setattr("margent.acquisition.watching.old_files._FILES_AT_START", 0)
+    os.utime(old := watched.save("old.csv"), (0, 0))
+    watched.start().open_case().save(old.name, old.read_bytes())
+    assert watched.made(1)[0].reason is Reason.REPEATED_FILE
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_a_file_that_was_voided_or_refused_elsewhere_cannot_stand_for_a_site(watched, exported):
+    client, voided, refused = watched.start().open_case().client, watched.values(), watched.values()
+    watched.save("slipped.csv", watched.text(voided))
+    client.request(study.Annotate(measurement=watched.made(1)[0].id, by="op", text="x", void=True))
+    watched.start().save("unconfirmed.csv", watched.text(refused))
+    watched.made(2)
+    watched.client.request(study.CloseCase(case="C1"))
+    watched.open_case("C2", "P-0999")
+    for count, y in enumerate((voided, refused), 3):
+        watched.save(f"{count}.csv", watched.text(y, decimals=2 if exported else 4))
+        assert watched.made(count)[-1].reason is Reason.REPEATED_FILE
