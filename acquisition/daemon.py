@@ -22,7 +22,7 @@ from .instrument.session import RigSession
 from .instrument.stop import StopSwitch
 from .instrument.timekeeper import Timekeeper
 from .measuring.measure import MeasurementLoop
-from .measuring.outcomes import Recorder, close_open_requests
+from .measuring.outcomes import Recorder, recover
 from .measuring.outlets import Outlets, Stage
 from .measuring.presses import LastPress
 from .measuring.preview import Previewer
@@ -143,7 +143,7 @@ class Daemon:
         parts.callback(end_warm_up, spectrometer)
         spectrometer.connect()  # first, so that a laser left lit goes off whatever the disk does
         journal = parts.enter_context(Journal(data_dir / JOURNAL_FILE, writable=True))
-        close_open_requests(journal)
+        recover(journal)
         archive, timekeeper = Archive(journal), Timekeeper(spectrometer.clock, journal)
         self._recorder = Recorder(journal, self._announce)
         self._cases = CaseBook(archive, settings.service.case_idle_s, timekeeper.now_s)

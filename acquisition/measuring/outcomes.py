@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...protocol import (
     Check,
@@ -23,7 +24,7 @@ from ...spectra import MargentError
 from ..instrument.timekeeper import Stopwatch
 from ..storage.archive import Archive
 from ..storage.database import StorageError
-from ..storage.entries import STORED_LATE, Kind, LateScore
+from ..storage.entries import NOT_CONFIRMED, STORED_LATE, Kind, LateScore
 from ..storage.journal import Draft, Journal
 from ..transport.work_queue import log, log_failure
 
@@ -44,6 +45,9 @@ class Pending:
     @property
     def elapsed_s(self) -> float:
         return self.since_press.elapsed_s
+
+    def is_in_time(self) -> bool:
+        return self.elapsed_s <= self.started.deadline_s
 
     def answer(self, body: Message) -> None:
         """The last reply, to all who are still waiting."""
@@ -66,8 +70,18 @@ def _draft(kind: Kind, body: Started) -> Draft:
     return Draft(kind, body.id, body, scope=body.site and body.site.case, number=body.number)
 
 
-def close_open_requests(journal: Journal) -> None:
-    """Those that a crash left without an outcome."""
+def _void(measurement_id: str, why: dict[str, Any]) -> Draft:
+    return Draft(Kind.ANNOTATION, measurement_id, Annotate(measurement=measurement_id, **why))
+
+
+def recover(journal: Journal) -> None:
+    """Voids the calls that a crash left unconfirmed, and closes the requests that it left open."""
+    for number in journal.unconfirmed():
+        for entry in journal.numbered(Kind.OUTCOME, after=number - 1, before=number + 1):
+            notes = journal.find(Kind.ANNOTATION, subjects=[entry.subject])
+            if not any(note.read(Annotate).by == STORED_LATE["by"] for note in notes):
+                journal.append(_void(entry.subject, NOT_CONFIRMED))
+        journal.settle(number)
     for entry in journal.numbered(Kind.REQUEST, after=Archive(journal).last_number):
         started = entry.read(Started)
         verdict = Verdict.no_result(Reason.INTERRUPTED, "The daemon ended during this measurement.")
@@ -153,9 +167,15 @@ class Recorder:
             self.note_late(pending, verdict)
             verdict = overdue(started)
         measurement = outcome_of(started, verdict, elapsed_s, pending.sample_id)
+        # In a blind case, a void of negatives alone would give the call away.
+        voidable = verdict.outcome is Outcome.NON_TUMOUR or (started.blind and not verdict.reason)
+        draft, confirmed = _draft(Kind.OUTCOME, measurement), True
         try:
             self.flush()
-            self._journal.append(_draft(Kind.OUTCOME, measurement))
+            if voidable:
+                confirmed = self._journal.append_in_time(draft, pending.is_in_time)
+            else:
+                self._journal.append(draft)
         except StorageError as error:
             if verdict.reason is None:
                 verdict = Verdict.no_result(Reason.STORAGE, error.detail)
@@ -165,17 +185,17 @@ class Recorder:
                 ((_draft(Kind.OUTCOME, failed),), lambda: self._tell(pending, failed))
             )
             raise
-        # In a blind case, a void of negatives alone would give the call away.
-        voidable = verdict.outcome is Outcome.NON_TUMOUR or (started.blind and not verdict.reason)
-        if voidable and pending.elapsed_s > started.deadline_s:
-            # The disk stalled on this very commit. By now the probe may be somewhere else.
-            note = Annotate(measurement=started.id, **STORED_LATE)
-            self.keep(
-                Draft(Kind.ANNOTATION, started.id, note),
-                then=lambda: self._tell(pending, self._archive.measurement(started.id)),
-            )
+        # If the disk stalled on this very commit, the probe may be somewhere else by now.
+        if (late := voidable and not pending.is_in_time()) or not confirmed:
+            void = _void(started.id, STORED_LATE if late else NOT_CONFIRMED)
+            self.keep(void, then=lambda: self._tell_voided(pending))
         else:
             self._tell(pending, measurement)
+
+    def _tell_voided(self, pending: Pending) -> None:
+        with suppress(StorageError):  # it reads the same until the next start settles it
+            self._journal.settle(pending.started.number)
+        self._tell(pending, self._archive.measurement(pending.started.id))
 
     def _tell(self, pending: Pending, measurement: Measurement) -> None:
         self.last_number = measurement.number

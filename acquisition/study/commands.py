@@ -8,7 +8,7 @@ from pathlib import Path
 from ...calibration import CalibrationHeader
 from ...protocol import Arrays, Message, RefusedError, commands, study
 from ..instrument.calibrations import summary
-from ..measuring.outcomes import close_open_requests
+from ..measuring.outcomes import recover
 from ..measuring.worker_supervisor import WorkerSupervisor
 from ..storage.archive import Archive
 from ..storage.data_dir import holding
@@ -120,7 +120,7 @@ def study_without_daemon(data_dir: Path, *, may_create: bool = False) -> Iterato
             held.enter_context(holding(data_dir))
         archive = held.enter_context(Archive(Journal(path, writable=writable)))
         if writable:
-            close_open_requests(archive.journal)
+            recover(archive.journal)
         auth = held.enter_context(closing(CurveAuth()))
         models = ModelRegistry(archive, held.enter_context(closing(WorkerSupervisor(auth))), None)
         yield StudyCommands(archive, CaseBook(archive), models)

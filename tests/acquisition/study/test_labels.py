@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from margent.acquisition import Archive, study_table
-from margent.acquisition.storage.journal import Journal
+from margent.acquisition.storage.writer import Writer
 from margent.protocol import study, worklist
 from margent.protocol.worklist import read_label_sheet, worklist_file
 from margent.spectra import InputError
@@ -188,12 +188,12 @@ def test_a_late_commit_gives_no_blind_call_away(theatre, monkeypatch):
     theatre.restart(deadline_s=1.5)
     theatre.add_model()
     theatre.open(blind=True)
-    append = Journal.append
+    insert = Writer._insert
 
-    def slow(journal, *drafts):
-        time.sleep(1.5 * (drafts[0].kind == "outcome"))
-        append(journal, *drafts)
+    def slow(writer, rows):
+        time.sleep(1.5 * (rows[0].kind == "outcome"))
+        insert(writer, rows)
 
-    monkeypatch.setattr(Journal, "append", slow)
+    monkeypatch.setattr(Writer, "_insert", slow)
     for made in theatre.press("TN"):
         assert "after the deadline" in made.void and made.outcome is None
