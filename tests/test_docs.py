@@ -75,7 +75,7 @@ def test_every_command_and_option_that_a_page_names_exists():
 def test_every_hazard_names_tests_that_exist(manual):
     table = manual("hazards.md")
     rows = dict(re.findall(r"^\| ([A-Z]\d+) \|(.*)", table, re.M))
-    counts = {"F": 7, "N": 25, "S": 16, "I": 11, "L": 16, "Z": 8, "D": 7, "P": 10}
+    counts = {"F": 7, "N": 26, "S": 16, "I": 11, "L": 17, "Z": 8, "D": 8, "P": 10}
     assert set(rows) == {f"{k}{n}" for k, count in counts.items() for n in range(1, count + 1)}
     for code, row in rows.items():
         named = re.findall(r"`([\w/]+\.py)::(\w+)`", row)

@@ -1,6 +1,7 @@
 import re
 import threading
 from concurrent.futures import Future
+from queue import Queue
 
 import pytest
 from playwright.sync_api import expect
@@ -91,6 +92,33 @@ def test_a_press_clears_the_result_and_the_site_cannot_change_meanwhile(
     expect(screen.stage).to_contain_text("A inferior, site 2")
     expect(screen.face("inferior")).to_have_attribute("data-state", "positive")
     assert theatre.next_place.number == 3
+
+
+def test_the_page_says_hold_still_from_before_the_first_light_until_after_the_last(
+    theatre, surgeon, monkeypatch
+):
+    spectrometer, reached, go_on = theatre.rig.daemon._rig.spectrometer, Queue(), Queue()
+    acquire = spectrometer.acquire
+
+    def pausing(exposure, stop):
+        reached.put(True)
+        go_on.get(timeout=30)
+        frames = acquire(exposure, stop)
+        reached.put(True)
+        go_on.get(timeout=30)
+        return frames
+
+    monkeypatch.setattr(spectrometer, "acquire", pausing)
+    monkeypatch.setattr("margent.acquisition.instrument.exposure_guard.MAX_DELAY_S", 30)
+    theatre.open_case()
+    screen = surgeon()
+    screen.press()
+    for _ in ("before the scout", "after it", "before the frames", "after them"):
+        reached.get(timeout=30)
+        assert theatre.client.status().press.phase == "hold"
+        expect(screen.stage.locator("h1")).to_have_text("Hold still")
+        go_on.put(True)
+    screen.shows("non-tumour")
 
 
 def test_a_result_after_the_deadline_is_never_shown(theatre, surgeon, held_scores, monkeypatch):
