@@ -110,7 +110,7 @@ def running_daemon(
 
             with progress_bars() as progress:
                 service = SimulatedService(
-                    simulate, folder, model=model, seed=seed, speed=speed, progress=progress
+                    simulate, folder, model=model, seed=seed, speed=speed, progress=progress, service={"time_scale": speed}
                 )
             daemon = running.enter_context(service).daemon
         elif replay:
