@@ -244,6 +244,7 @@ class Daemon:
             model=card and card.hash,
             simulated=unit.instrument.simulated,
             scope=scope,
+            validated_sites=card and card.validated_sites,
             scan_lists=unit.technique.scan_lists(card and card.wavenumbers_cm1),
         )
         return self._cases.open(header)

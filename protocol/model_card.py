@@ -27,3 +27,8 @@ class ModelCard(Record):
     validation: dict[str, float | dict[str, float | None] | None] = Field(default_factory=dict)
     """Held-out figures. `missed_by_fraction` is keyed by the tumour's share of the spot."""
     warnings: tuple[str, ...] = ()
+
+    @property
+    def validated_sites(self) -> int | None:
+        sites = self.validation.get("sites_per_face")
+        return int(sites) if isinstance(sites, float | int) else None

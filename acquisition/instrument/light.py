@@ -57,10 +57,15 @@ class LightControl:
     """Starts disarmed. Any thread may call it; only `darken` waits on a device."""
 
     def __init__(
-        self, spectrometer: Spectrometer[Any, Any], safety: SafetySettings, timekeeper: Timekeeper
+        self,
+        spectrometer: Spectrometer[Any, Any],
+        safety: SafetySettings,
+        timekeeper: Timekeeper,
+        time_scale: float = 1,
     ) -> None:
         self._spectrometer = spectrometer
-        self._arm_s = safety.arm_s
+        self._time_scale = time_scale  # a simulated rig may be faster, but its operator is not
+        self._arm_s = safety.arm_s * time_scale
         self._timekeeper = timekeeper
         self._lock = threading.Lock()
         self._armed_until_s = -math.inf
@@ -82,7 +87,7 @@ class LightControl:
     def armed_for_s(self) -> float:
         if self._timekeeper.sleeps != self._sleeps_when_armed:
             return 0
-        return max(self._armed_until_s - self._spectrometer.clock.now_s(), 0)
+        return max(self._armed_until_s - self._spectrometer.clock.now_s(), 0) / self._time_scale
 
     def arm(self, requested_s: float) -> None:
         with self._lock:

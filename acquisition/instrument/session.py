@@ -62,7 +62,9 @@ class RigSession:
         self.settings = settings
         self.archive = archive
         self.timekeeper = timekeeper
-        self.light = LightControl(spectrometer, settings.safety, timekeeper)
+        self.light = LightControl(
+            spectrometer, settings.safety, timekeeper, settings.service.time_scale
+        )
         self.tissue = LivingTissue(archive.journal, in_cavity)
         self._needs_reconnect = False
         self._unit = self._identify()

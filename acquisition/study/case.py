@@ -91,12 +91,15 @@ class Case:
         number = next(failed, max(self.sites(), default=0) + 1)
         return Place(case=self.code, number=number, **dict(at))
 
+    def notice(self, *, living: bool) -> str:
+        return notice(self.header, self.specimens.values(), living=living)
+
     def summary(self, next_place: Place | None) -> study.CaseSummary:
         living = any(plan.kind == "cavity" for plan in self.specimens.values()) or any(
             measurement.living for measurement in self.measurements
         )
         return study.CaseSummary(
-            notice=_INCOMPLETE if self.incomplete else notice(self.header, living=living),
+            notice=_INCOMPLETE if self.incomplete else self.notice(living=living),
             header=self.header,
             specimens=tuple(
                 study.SpecimenSummary(

@@ -16,7 +16,6 @@ from ..transport.handlers import handles
 from .case import Case, case_headers, header_of, specimen_name
 from .cursor import Cursor, cursor_draft, stored_cursor
 from .labels import amendments
-from .scope import notice
 from .site_codes import new_site_code
 
 
@@ -65,7 +64,7 @@ class CaseBook:
         return status and status.model_copy(update={"confirmed": self._confirmed})
 
     def notice(self, *, living: bool) -> str:
-        return notice(case.header, living=living) if (case := self.current) else ""
+        return case.notice(living=living) if (case := self.current) else ""
 
     def open(self, header: study.CaseHeader) -> Done:
         with self._lock:

@@ -1,8 +1,9 @@
 """Where an approved model may make calls: on which organs, and whether on living tissue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ...protocol import ModelCard, study
+from ...spectra.wording import counted
 
 _COLLECTING = "Spectra are stored, and not scored."
 
@@ -36,9 +37,17 @@ def why_unscored(header: study.CaseHeader, *, living: bool) -> str:
     return ""
 
 
-def notice(header: study.CaseHeader, *, living: bool) -> str:
+def notice(header: study.CaseHeader, plans: Iterable[study.SpecimenPlan], *, living: bool) -> str:
     """What everyone who reads this case's results must know about its model."""
-    unknown = "It is not known which organ the model was made for."
-    return why_unscored(header, living=living) or (
-        unknown if header.model and not header.scope.organs else ""
-    )
+    if unscored := why_unscored(header, living=living):
+        return unscored
+    notes = []
+    if header.model and not header.scope.organs:
+        notes.append("It is not known which organ the model was made for.")
+    validated = header.validated_sites
+    if validated and (others := {plan.sites_per_face for plan in plans} - {validated}):
+        notes.append(
+            f"The model was validated for {counted(validated, 'site')} on each face, not "
+            f"{' or '.join(map(str, sorted(others)))}, so its figures for faces do not apply."
+        )
+    return " ".join(notes)

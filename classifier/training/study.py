@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...protocol import Modality
 from ...spectra import InputError, Spectra
 from ...spectra.preprocessing import Chain
+from ...spectra.wording import counted
 from ..evidence.batches import Batches
 from ..evidence.faces import FacePlan
 from ..gate.screen import Screen, count_causes
@@ -215,7 +216,8 @@ class Study:
             )
         if self.saturated:
             notes.append(
-                f"Left out as saturated: {self.saturated} spectra, clipped at the detector's limit."
+                f"Left out as saturated: {counted(self.saturated, 'spectrum')}, clipped at the "
+                "detector's limit."
             )
         if self.contaminated:
             notes.append(f"Left out as contaminated: {listed_causes(self.contaminated)}.")

@@ -110,7 +110,13 @@ def running_daemon(
 
             with progress_bars() as progress:
                 service = SimulatedService(
-                    simulate, folder, model=model, seed=seed, speed=speed, progress=progress, service={"time_scale": speed}
+                    simulate,
+                    folder,
+                    model=model,
+                    seed=seed,
+                    speed=speed,
+                    progress=progress,
+                    service={"time_scale": speed},
                 )
             daemon = running.enter_context(service).daemon
         elif replay:

@@ -154,6 +154,8 @@ class CaseHeader(Record):
     simulated: bool
     scope: ModelScope = Field(default_factory=ModelScope)
     """That of the model asked for, as it was when the case opened."""
+    validated_sites: int | None = None
+    """The sites on a face for which the model's validation gives its figures."""
     scan_lists: dict[RecipeName, tuple[float, ...]] = Field(default_factory=dict)
     """The wavenumbers that a QCL steps through for the whole case."""
     patient_corrections: tuple[PatientCorrection, ...] = ()

@@ -89,6 +89,7 @@ class Theatre:
             wavenumbers_cm1=(800, 1800),
             simulated=True,
             assume_independent=file == b"no ids",
+            validation={"sites_per_face": 1},
         )
 
 

@@ -67,6 +67,16 @@ def test_a_model_whose_organ_is_unknown_calls_and_says_so(theatre):
     assert "not known which organ" in theatre.client.status().case.notice
 
 
+def test_a_plan_that_the_model_was_not_validated_for_is_pointed_out(theatre):
+    theatre.add_model()
+    theatre.open(sites_per_face=1)
+    assert "validated" not in theatre.summary().notice
+    theatre.ask(study.AddSpecimen(case="007", plan=study.SpecimenPlan(sites_per_face=2)))
+    theatre.restart()
+    for said in (theatre.client.status().case.notice, theatre.summary().notice):
+        assert "validated for 1 site on each face, not 2" in said
+
+
 def test_the_training_cases_cover_only_where_both_classes_were_seen(theatre):
     def scope():
         with Archive.open(theatre.folder) as archive:

@@ -88,4 +88,4 @@ def test_spectra_with_no_result_stay_in_the_cohort(margent_here, model, cohort, 
 def test_false_alarms_over_their_ceiling_are_warned_of(model, cohort):
     new = cohort(seed=1)
     new.labels[1:20:2] = ["normal"] * 10
-    assert any("were called tumour, against" in text for text in validate(model, new).warnings)
+    assert any("were called tumour. The aim" in text for text in validate(model, new).warnings)
