@@ -1,4 +1,4 @@
-"""How quickly the console's pages and the study commands answer, with 100,000 measurements stored.
+"""How quickly the console's pages answer, with 100,000 measurements stored.
 
 The rig and daemon run here with no wire, `margent console` in a process of its own, and the pages
 in headless Chromium at 1920 x 1080. Needs `chromium` on the PATH.
@@ -9,30 +9,32 @@ import json
 import shutil
 import subprocess
 import time
+from collections import defaultdict
 from contextlib import contextmanager
+from itertools import chain
 from statistics import median
 
-from harness import MARGENT, scratch_folder, train_model
+from harness import MARGENT, scratch_folder, timed_s, wait_until
+from journals import copy_cases, with_active_model
 from playwright.sync_api import sync_playwright
 
 from margent.acquisition import Archive
 from margent.acquisition.storage.entries import Kind
-from margent.acquisition.storage.journal import JOURNAL_FILE, Draft, Journal
-from margent.acquisition.study.site_codes import new_site_code
-from margent.protocol import Label, Site, commands, study
-from margent.protocol.wire import new_id
-from margent.simulators import SimulatedService
+from margent.protocol import study
 
-SITES_PER_CASE = 20
-MOST_SPECTRA = 20_000  # 100,000 would fill 2 GB
+RECORDS_PER_PAGE = 12
+MOST_SELECTED = 10 * RECORDS_PER_PAGE
 # What must be on screen for a page to count as open.
 PAGES = {
     "surgeon": ".face",
     "#measure": "#records tbody tr",
     "#calibration": "#trends canvas",
     "#cases": "#case .face",
+    "#labels": "#known-meanings tbody tr",
     "#models": "#shelf .card",
+    "help": "#internal-error",
 }
+SELECTED = "async () => (await import('/static/technician/traces.js')).traces.selected.size"
 # A task queued from a frame's callback runs once that frame has been painted.
 ON_SCREEN = """
     window.painted = (selector) => new Promise((resolve) => {
@@ -52,44 +54,6 @@ COUNT_FRAMES = """async (seconds) => {
     await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
     return drawn.size / seconds;
 }"""
-
-
-def fill(service, count):
-    """Closed cases whose sites copy a real measurement. All but the last case have diagnoses."""
-    first = service.measure()
-    spectrum = service.client.request(commands.GetSpectrum(measurement=first.id))
-    service.daemon.close()
-    plan = study.SpecimenPlan()
-    with Journal(service.data_dir / JOURNAL_FILE, writable=True) as journal:
-        drafts = []
-        for number in range(2, count + 1):
-            index, offset = divmod(number - 2, SITES_PER_CASE)
-            code = f"old-{index}"
-            if offset == 0:
-                opening = study.OpenCase(case=code, patient=code, operator="op")
-                header = study.CaseHeader(
-                    opening=opening, opened=first.time, model=first.model, simulated=True
-                )
-                drafts += [
-                    Draft(Kind.CASE, code, header, scope=code),
-                    Draft(Kind.SPECIMEN, "A", plan, scope=code),
-                    Draft(Kind.CASE_CLOSED, code, study.CloseCase(case=code), scope=code),
-                ]
-            place = {"case": code, "specimen": "A", "face": plan.faces[offset % 6]}
-            site = Site(
-                **place, number=offset + 1, patient=code, code=new_site_code(number), operator="op"
-            )
-            copy = first.model_copy(update={"id": new_id(), "number": number, "site": site})
-            drafts.append(Draft(Kind.OUTCOME, copy.id, copy, scope=code, number=number))
-            if count <= MOST_SPECTRA:
-                drafts.append(
-                    Draft(Kind.SPECTRUM, copy.id, spectrum.body, spectrum.arrays, number=number)
-                )
-            if index < (count - 2) // SITES_PER_CASE:
-                label = Label(diagnosis="normal", meaning="non-tumour")
-                drafts.append(Draft(Kind.LABEL, site.code, label, scope=code))
-        journal.append(*drafts)
-    service.restart()
 
 
 @contextmanager
@@ -145,6 +109,7 @@ def frames_per_s(page, origin):
 
 
 def blanking_ms(page, origin, service):
+    service.client.request(study.OpenCase(case="last", patient="last", operator="op"))
     page.goto(f"{origin}surgeon")
     page.locator(".face").first.wait_for()
     page.evaluate("() => { window.blank = painted('#stage[data-state=unavailable]'); }")
@@ -153,34 +118,52 @@ def blanking_ms(page, origin, service):
     return page.evaluate("blank") - ended_ms
 
 
-def command_s(data_dir, *arguments):
-    began = time.perf_counter()
-    subprocess.run([*MARGENT, *arguments, "--data-dir", data_dir], check=True, capture_output=True)
-    return time.perf_counter() - began
+def action_ms(page, control, selector):
+    """From a click until its result is painted."""
+    act = """async (control, selector) => {
+        const began = Date.now();
+        control.click();
+        return await painted(selector) - began;
+    }"""
+    return control.evaluate(act, selector)
 
 
-def time_commands(data_dir, model, stored):
-    """Through the running daemon, start-up included."""
-    out = data_dir.parent
-    sheet, whole = out / "sheet.csv", out / "whole.csv"
+def download_ms(page, control):
+    def download():
+        with page.expect_download(timeout=120_000) as coming:
+            control.click()
+        coming.value.path()
 
-    def row(name, *arguments):
-        print(f"{name:44}{command_s(data_dir, *arguments):8.2f}")
+    return 1000 * timed_s(download)
 
-    print(f"With {stored:,} measurements, in s")
-    row("case list", "case", "list")
-    row("case show", "case", "show", "old-0")
-    row("case report", "case", "report", "old-0", "--out", out / "report.html")
-    row("model list", "model", "list")
-    row("model compare", "model", "compare", model)
-    row("labels worklist --pending", "labels", "worklist", "--pending", "--out", out / "due.csv")
-    row("labels worklist", "labels", "worklist", "--out", whole)
-    lines = whole.read_bytes().splitlines(keepends=True)
-    for rows in (SITES_PER_CASE, min(len(lines) - 1, study.MAX_LABEL_ROWS)):
-        sheet.write_bytes(b"".join(lines[: rows + 1]))
-        row(f"labels import, {rows:,} rows", "labels", "import", sheet, "--dry-run")
-    if stored <= MOST_SPECTRA:
-        row("export", "export", "--out", out / "study.csv")
+
+def bench_functions(page, origin, service):
+    """Yields (name, ms) for what the Measure tab does with stored spectra."""
+    page.goto(f"{origin}#measure")
+    newest, rows = service.client.status().last_number, page.locator("#records")
+    for number in range(newest - 1, newest - 6, -1):
+        show, shown = (f"[data-key='show {number}']", "tr[aria-current=true]")
+        yield "Recall a spectrum", action_ms(page, rows.locator(show), f"{shown} {show}")
+    for selected in (RECORDS_PER_PAGE, MOST_SELECTED):
+        while (before := page.evaluate(SELECTED)) < selected:
+            oldest = newest - before - RECORDS_PER_PAGE
+            select, last = rows.get_by_text("Select these"), f"[data-key='select {oldest + 1}']"
+            yield "Overlay a page of spectra", action_ms(page, select, f"{last}:checked")
+            wait_until(lambda n=before: page.evaluate(SELECTED) == n + RECORDS_PER_PAGE)
+            older = rows.get_by_text("Older")
+            yield "Turn to older ones", action_ms(page, older, f"[data-key='show {oldest}']")
+        for suffix in ("csv", "jdx", "png"):
+            page.locator("#save").click()
+            page.get_by_label("Format").select_option(suffix)
+            save = page.get_by_role("button", name="Save file")
+            yield f"Save {selected} spectra as {suffix}", download_ms(page, save)
+
+
+def study_functions(page, origin):
+    page.goto(f"{origin}#labels")
+    for pending, which in ((True, "pending"), (False, "whole")):
+        page.locator("#pending-only").set_checked(pending)
+        yield f"Download the {which} worklist", download_ms(page, page.locator("#worklist-csv"))
 
 
 def main():
@@ -188,31 +171,35 @@ def main():
     parser.add_argument("--stored", type=int, default=100_000)
     stored = parser.parse_args().stored
 
-    def row(name, values, target):
-        print(f"{name:44}{median(values):8.0f}{max(values):8.0f}{target:8}")
+    def row(name, values, target=""):
+        print(f"{name:44}{median(values):8.0f}{max(values):8.0f}{target:8}", flush=True)
 
-    with scratch_folder() as folder:
-        model = train_model("raman", folder / "raman.model")
-        with SimulatedService("raman", folder / "data", model=model, in_process=True) as service:
-            client = service.client
-            key = client.status().model.hash
-            client.request(study.ApproveModel(model=key, by="benchmark"))
-            client.request(study.ActivateModel(model=key))
-            fill(service, stored)
-            time_commands(service.data_dir, key, stored)
-            client.request(study.OpenCase(case="now", patient="now", operator="op"))
-            client.arm()
-            with signed_in(service.data_dir) as (page, origin):
-                print(f"{f'With {stored:,} measurements, in ms':44}  median   worst  target")
-                page.goto(f"{origin}surgeon")
-                page.wait_for_timeout(2000)
-                row("Commit to screen", [outcome_ms(page, service) for _ in range(30)], 100)
-                for path, selector in PAGES.items():
-                    times = [opening_ms(page, origin + path, selector) for _ in range(5)]
-                    row(f"Open /{path}", times, 1000)
-                rate = frames_per_s(page, origin)
-                row("Daemon's end to blank page", [blanking_ms(page, origin, service)], 2000)
-                print(f"Live plot with an overlay: {rate:.1f} frames a second (target 20)")
+    with scratch_folder() as folder, with_active_model(folder) as service:
+        copy_cases(service, stored)
+        service.client.request(study.OpenCase(case="now", patient="now", operator="op"))
+        service.client.arm()
+        with signed_in(service.data_dir) as (page, origin):
+            print(f"{f'With {stored:,} measurements, in ms':44}  median   worst  target")
+            page.goto(f"{origin}surgeon")
+            page.wait_for_timeout(2000)
+            row("Commit to screen", [outcome_ms(page, service) for _ in range(30)], 100)
+            for path, selector in PAGES.items():
+                times = [opening_ms(page, origin + path, selector) for _ in range(5)]
+                row(f"Open /{path}", times, 1000)
+            rate = frames_per_s(page, origin)
+            service.client.request(study.CloseCase(case="now"))
+            for _ in range(MOST_SELECTED + RECORDS_PER_PAGE):  # the copies may have no spectra
+                service.measure()
+            page.goto("about:blank")
+            times = defaultdict(list)
+            for name, took_ms in chain(
+                bench_functions(page, origin, service), study_functions(page, origin)
+            ):
+                times[name].append(took_ms)
+            for name, values in times.items():
+                row(name, values)
+            row("Daemon's end to blank page", [blanking_ms(page, origin, service)], 2000)
+            print(f"Live plot with an overlay: {rate:.1f} frames a second (target 20)")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """What the daemon's benchmarks share: a small model, and `margent` as a process of its own."""
 
+import os
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
@@ -31,6 +35,26 @@ def train_model(rig, path):
     return path
 
 
+def timed_s(work, *arguments):
+    began_s = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - began_s
+
+
+def run(line, folder, typed=""):
+    """A command line in that folder, whose data folder is `data`."""
+    env = {**os.environ, "MARGENT_DATA_DIR": str(folder / "data")}
+    argv = [*MARGENT, *shlex.split(line)]
+    done = subprocess.run(argv, input=typed.encode(), cwd=folder, env=env, capture_output=True)
+    assert done.returncode == 0, (line, done.stderr)
+
+
+def timed_lines(lines, folder, **values):
+    """Yields each line and its seconds. `values` fill its braces."""
+    for line in lines:
+        yield line, timed_s(run, line.format(**values), folder)
+
+
 def wait_until(condition, seconds=120):
     give_up = time.monotonic() + seconds
     while not (result := condition()):
@@ -50,12 +74,14 @@ def workers(pid):
 
 
 class Served:
-    """`margent serve` with these arguments, which may be killed and started again."""
+    """`margent serve` or `start` with these arguments, which may be killed and started again."""
 
-    def __init__(self, data_dir, *arguments):
+    def __init__(self, data_dir, *arguments, command="serve"):
         self.data_dir = data_dir
         self.output = data_dir.with_suffix(".out")
-        self._argv = [*MARGENT, "serve", "--data-dir", data_dir, *arguments]
+        self._has_pages = command == "start"
+        self._argv = [*MARGENT, command, "--data-dir", data_dir, *arguments]
+        self._argv += ["--no-browser"] * self._has_pages
         self.process = None
 
     def __enter__(self):
@@ -84,11 +110,20 @@ class Served:
     def _answers(self):
         if self.process.poll() is not None:
             raise RuntimeError(self.output.read_text(encoding="utf-8")[-2000:])
+        if self._has_pages:
+            return self._page_answers()
         try:
             with Client(self.data_dir) as client:
                 return client.status()
         except DaemonUnavailableError:
             return None
+
+    def _page_answers(self):
+        if not (address := re.search(rb"http://(\S+:\d+)/", self.output.read_bytes())):
+            return False
+        with closing(HTTPConnection(address[1].decode())) as page:
+            page.request("GET", "/")
+            return page.getresponse().status == 200
 
 
 @contextmanager
