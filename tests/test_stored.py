@@ -6,11 +6,18 @@ from pathlib import Path
 import pytest
 
 from margent.acquisition import Archive
+from margent.acquisition.storage.database import FORMAT
+from margent.acquisition.storage.entries import Kind
+from margent.acquisition.storage.journal import Journal
+from margent.simulators import SimulatedService
 
 STORED = sorted((Path(__file__).parent / "stored").glob("*.backup.xz"))
+EVERY_KIND = STORED[0].with_name("format-2-every-kind.backup.xz")
 
 
-@pytest.mark.parametrize("packed", STORED, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "packed", [each for each in STORED if each != EVERY_KIND], ids=lambda path: path.name
+)
 def test_a_stored_journal_opens_whole_and_replays(margent_here, tmp_path, packed):
     (backup := tmp_path / "backup").write_bytes(lzma.decompress(packed.read_bytes()))
     margent_here.json("restore", backup)
@@ -39,3 +46,33 @@ def test_stored_corrections_and_an_erasure_stay_as_they_were(margent_here, tmp_p
     assert len(header["scan_lists"]["margin"]) == 37
     meanings = margent_here.json("labels", "meanings")["meanings"]
     assert [each["meaning"] for each in meanings] == ["non-tumour", "pending"]
+
+
+def test_every_kind_of_entry_is_stored_in_a_journal_of_the_current_format(tmp_path):
+    kinds = set()
+    for packed in (each for each in STORED if each.name.startswith(f"format-{FORMAT}")):
+        (backup := tmp_path / packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
+        with Journal(backup) as journal:
+            kinds |= {row.kind for row in journal.rows()}
+    assert kinds >= set(Kind)
+
+
+def test_stored_late_calls_names_files_and_losses_stay_as_they_were(margent_here, tmp_path):
+    (backup := tmp_path / "backup").write_bytes(lzma.decompress(EVERY_KIND.read_bytes()))
+    margent_here.json("restore", backup)
+    replayed = margent_here.json("replay")
+    assert (replayed["same"], replayed["different"]) == (5, 0)
+    with Archive.open(margent_here.data_dir) as archive:
+        before = list(archive.measurements())
+        named, scored_late, *voided, watched = before[3:]
+        assert (named.outcome, named.sample_id) == ("non-tumour", "liver 1")
+        assert scored_late.notes[0].startswith("A score came after the deadline")
+        assert [(each.reason, each.void[:9]) for each in voided] == [
+            ("deadline", why) for why in ("Stored af", "Not known", "Not known")
+        ]
+        assert archive.original_files(watched.id)["bench.csv"].startswith(b"Wavenumber")
+        assert (archive.lost, archive.journal.unconfirmed()) == ([2], {9})
+    models = margent_here.json("model", "list")
+    assert [each["state"] for each in models["models"]] == ["retired"] and models["reported"]
+    with SimulatedService("qcl", margent_here.data_dir, in_process=True, prepare=False) as rig:
+        assert rig.client.status().living and list(rig.client.measurements()) == before

@@ -223,6 +223,7 @@ def _withdrawn(late: Measurement, why: str) -> Measurement:
     """
     if late.shown().outcome is not Outcome.NON_TUMOUR:
         return late
+    lead = _LATE_SCORE if why == STORED_LATE["text"] else "The score was withdrawn"
     return late.model_copy(
         update={
             "outcome": Outcome.NO_RESULT,
@@ -231,7 +232,7 @@ def _withdrawn(late: Measurement, why: str) -> Measurement:
             "detail": f"The result was {why.lower()}. Repeat the measurement.",
             "score": None,
             "tissue": None,
-            "notes": (*late.notes, f"{_LATE_SCORE}: {late.score}"),
+            "notes": (*late.notes, f"{lead}: {late.score}"),
         }
     )
 
