@@ -81,7 +81,7 @@ def _examine_rig(settings: "Settings") -> Iterator["Check"]:
         except NoResultError as error:
             checks = rig.check().checks  # goes on past the first device that failed
             yield from checks
-            if all(check.ok for check in checks):
+            if all(check.reason is not error.reason for check in checks):
                 yield Check(name="connection", ok=False, detail=error.detail, reason=error.reason)
             return
         yield from rig.check().checks

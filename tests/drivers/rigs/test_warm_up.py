@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from margent.acquisition import Settings
 from margent.console.page_data import _obstacle
 from margent.drivers import InstrumentError, RamanRig
 from margent.protocol import Reason, RefusedError
@@ -50,7 +51,7 @@ def test_a_warm_up_ends_with_the_daemon(simulated_rig):
     assert not rig.bench.source_on
 
 
-def test_a_laser_that_starts_by_itself_is_refused_without_a_shutter(raman):
+def test_a_laser_that_starts_by_itself_is_refused_without_a_shutter(raman, margent_here, tmp_path):
     bench, rig = raman()
     rig.close()
     bench.power_up()
@@ -60,6 +61,9 @@ def test_a_laser_that_starts_by_itself_is_refused_without_a_shutter(raman):
         with pytest.raises(InstrumentError, match="needs a shutter"):
             bare.connect()
         assert not bench.source_on
+    Settings(rig=bare.settings, service={"time_scale": 50}).save(config := tmp_path / "rig.toml")
+    assert "needs a shutter" in margent_here.refusal("doctor", config)
+    with closing(bare):
         bench.laser.autostart = False
         bare.connect()
         assert all(check.ok for check in bare.check().checks)
