@@ -273,4 +273,5 @@ class Daemon:
         self._disk = self._check_disk()
         with suppress(StorageError):  # the status shows it, and the next pause tries again
             self._recorder.tend()
+            self._rig.unit.calibrations.store_failures()
             self._rig.unit.calibrations.store_expiries(self._rig.clock.utc())

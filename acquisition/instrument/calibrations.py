@@ -1,6 +1,7 @@
 """The daemon's calibrations: stored, restored after a restart, and shown in the status."""
 
 import json
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -45,6 +46,8 @@ class ActiveCalibrations(CalibrationsInForce):
         self._recording: tuple[str, str] | None = None
         self._set_back_before_s: dict[str, float] = {}
         self._expiries_stored: set[str] = set()
+        self._unstored_failures: list[Draft] = []
+        self._storing = threading.Lock()
         newest = (
             entry
             for kind in self.procedures
@@ -62,14 +65,25 @@ class ActiveCalibrations(CalibrationsInForce):
 
     def add(self, record: CalibrationRecord) -> None:
         scope = self._scope(record.header.kind)
+        draft = Draft(Kind.CALIBRATION, record.id, record.header, record.arrays, scope)
         set_back_s = self._timekeeper.set_back_s
-        if not record.header.passed:
+        if record.header.passed:
+            self.store_failures()
+            self._timekeeper.store()
+            self._journal.append(draft)
+            self._activate(record, set_back_s)
+        else:
             self._activate(record, set_back_s)  # a failure blocks even if the disk refuses it
-        self._timekeeper.store()
-        self._journal.append(
-            Draft(Kind.CALIBRATION, record.id, record.header, record.arrays, scope)
-        )
-        self._activate(record, set_back_s)
+            self._unstored_failures.append(draft)
+            self.store_failures()
+
+    def store_failures(self) -> None:
+        """Also in pauses, or a restart would revive the record that a failure replaced."""
+        with self._storing:
+            while self._unstored_failures:
+                self._timekeeper.store()
+                self._journal.append(self._unstored_failures[0])
+                del self._unstored_failures[0]
 
     @contextmanager
     def recording(self, procedure: Procedure, step: ProcedureStep) -> Iterator[None]:

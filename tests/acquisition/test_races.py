@@ -151,6 +151,8 @@ def test_a_failed_check_blocks_even_if_it_cannot_be_stored(simulated_rig, break_
     rig.bench.clear_faults()
     mend()
     assert rig.measure(Tissue()).reason in (Reason.DRIFT, Reason.CHECK_FAILED)
+    rig.restart()
+    assert rig.measure(Tissue()).reason in (Reason.DRIFT, Reason.CHECK_FAILED)
 
 
 def test_what_the_disk_refused_goes_in_however_busy_the_clients_are(replaying, break_disk, until):
