@@ -76,7 +76,7 @@ class FileReceiver:
         self._watcher.close()
 
     def check(self) -> Check:
-        return self._trouble or Check(name="files", ok=True, detail="margent controls no light")
+        return self._trouble or Check(name="files", ok=True, detail="Each new file is read")
 
     @handles(Measure)
     def refuse_measure(self, command: Measure, request: Request) -> None:

@@ -229,9 +229,9 @@ class Study:
         if (fewest := min(self.patient_counts)) < _ENOUGH_PATIENTS:
             unit = "spectra" if self.assume_independent else "patients"
             notes.append(
-                f"Small study: with {fewest} {unit} in a class, even no errors would show only "
-                f"that {0.025 ** (1 / fewest):.0%} or more are called correctly, and the "
-                "thresholds may not hold their error rates on new patients."
+                f"Small study: with {fewest} {unit} in a class, even a perfect result shows only "
+                f"that at least {0.025 ** (1 / fewest):.0%} of {unit} would be called correctly. "
+                "The model may make more errors on new patients."
             )
         return tuple(notes)
 
