@@ -18,6 +18,7 @@ from .entries import NOT_CONFIRMED, STORED_LATE, Kind, LateScore, OriginalFile, 
 from .journal import JOURNAL_FILE, Entry, Journal
 
 _SUMMARY_KEYS = tuple(CalibrationSummary.model_fields)
+_CASES_AT_ONCE = 20
 _LATE_SCORE = "A score came after the deadline"
 
 
@@ -84,6 +85,13 @@ class Archive:
 
     def of_case(self, case: str) -> list[Measurement]:
         return self._amended(self.journal.find(Kind.OUTCOME, scope=case))
+
+    def of_cases(self, cases: Sequence[str]) -> Iterator[Measurement]:
+        """Case by case, and oldest first within each."""
+        for start in range(0, len(cases), _CASES_AT_ONCE):
+            some = cases[start : start + _CASES_AT_ONCE]
+            outcomes = self.journal.within(Kind.OUTCOME, some)
+            yield from self._amended(sorted(outcomes, key=lambda entry: some.index(entry.scope)))
 
     def measurement(self, measurement_id: str) -> Measurement:
         return self._amended([self._entry(Kind.OUTCOME, measurement_id)])[0]
@@ -194,7 +202,10 @@ class Archive:
             amend(entry.subject, notes=(*found[entry.subject].notes, note))
 
         codes = [*{m.site.code for m in found.values() if m.site}]
-        labels = {e.subject: e.read(study.LabelEntry).label for e in about(Kind.LABEL, codes)}
+        newest = {entry.subject: entry for entry in about(Kind.LABEL, codes)}
+        # A few diagnoses label all the sites, so each is parsed once.
+        distinct = {entry.body: entry for entry in newest.values()}
+        labels = {body: entry.read(study.LabelEntry).label for body, entry in distinct.items()}
         moves = {e.subject: e.read(study.Correction).change for e in about(Kind.CORRECTION, codes)}
         cases = [*{m.site.case for m in found.values() if m.site}]
         patients = {
@@ -209,8 +220,8 @@ class Archive:
                 update |= {"specimen": move.specimen, "face": move.face}
             if update:
                 amend(key, site=site.model_copy(update=update))
-            if site.code in labels:
-                amend(key, label=labels[site.code])
+            if site.code in newest:
+                amend(key, label=labels[newest[site.code].body])
         return [
             _withdrawn(m, withdrawals[key]) if key in withdrawals else m for key, m in found.items()
         ]

@@ -7,6 +7,7 @@ the chain then vouches for every rewritten row.
 
 import hashlib
 import sqlite3
+import struct
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -22,6 +23,7 @@ COLUMNS = "seq, time, kind, subject, scope, number, body, arrays, hash"
 PREVIOUS = "coalesce((SELECT hash FROM entries AS before WHERE before.seq = entries.seq - 1), x'')"
 
 _SPECS = TypeAdapter(tuple[ArraySpec, ...])
+_as_length = struct.Struct("<Q").pack
 
 
 class Seal(Record):
@@ -83,10 +85,9 @@ class JournalRow(NamedTuple):
         parts = [start]
         for cell in self[:8]:
             raw = b"" if cell is None else str(cell).encode()
-            parts += len(raw).to_bytes(8, "little"), raw
-        digest = hashlib.sha256(b"".join(parts) + len(self.data).to_bytes(8, "little"))
-        digest.update(self.data)
-        return digest.digest()
+            parts += _as_length(len(raw)), raw
+        parts += _as_length(len(self.data)), self.data
+        return hashlib.sha256(b"".join(parts)).digest()
 
 
 def changed(seq: int) -> StorageError:

@@ -1,5 +1,6 @@
 """The hash-chained SQLite journal. An entry's hash is checked when it is read for use."""
 
+import json
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +19,9 @@ from .database import StorageError, translated
 from .writer import Writer
 
 JOURNAL_FILE = "journal.sqlite3"
+
+_ANY_OF = "IN (SELECT value FROM json_each(?))"
+"""Takes a JSON list, so its length has no limit and the statement is compiled only once."""
 
 BodyT = TypeVar("BodyT", bound=BaseModel)
 
@@ -143,17 +147,21 @@ class Journal:
         else:
             where += " AND number IS NULL"
         if subjects is not None:
-            where += f" AND subject IN ({','.join('?' * len(subjects))})"
-            values += subjects
+            where += f" AND subject {_ANY_OF}"
+            values.append(json.dumps(subjects))
         return self._entries(f"{where} ORDER BY seq DESC LIMIT ?", *values, newest or -1)[::-1]
 
-    def each(self, kind: str) -> Iterator[Entry]:
-        """As `find`, for kinds with more entries than belong in memory."""
+    def within(self, kind: str, scopes: Sequence[str]) -> list[Entry]:
+        """As `find`, in any of these scopes."""
+        return self._entries(f"kind = ? AND scope {_ANY_OF} ORDER BY seq", kind, json.dumps(scopes))
+
+    def each(self, kind: str, which: slice = slice(None)) -> Iterator[Entry]:
+        """As `find`, for kinds with more entries than belong in memory, or for some of them."""
         seqs = self._query("SELECT seq FROM entries WHERE kind = ? AND number IS NULL", kind)
-        ordered = sorted(seq for (seq,) in seqs)
+        ordered = sorted(seq for (seq,) in seqs)[which]
         for start in range(0, len(ordered), 500):
-            some = ordered[start : start + 500]
-            yield from self._entries(f"seq IN ({','.join('?' * len(some))}) ORDER BY seq", *some)
+            some = json.dumps(ordered[start : start + 500])
+            yield from self._entries(f"seq {_ANY_OF} ORDER BY seq", some)
 
     def get(self, kind: str, subject: str) -> Entry | None:
         """The one numbered entry of this kind about a measurement."""
@@ -232,11 +240,13 @@ class Journal:
 
     def _entries(self, where: str, *values: Any) -> list[Entry]:
         """Those with arrays are checked when the arrays are read, so a list stays quick."""
-        sql = f"SELECT {PREVIOUS}, length(data), {COLUMNS} FROM entries WHERE {where}"
+        sql = f"SELECT {COLUMNS}, x'', {PREVIOUS}, length(data) FROM entries WHERE {where}"
         entries = []
-        for previous, has_data, *cells in self._query(sql, *values):
-            row = JournalRow(*cells) if has_data else JournalRow(*cells).checked(previous)
-            entries.append(Entry(*row[:5], row.body))
+        for cells in self._query(sql, *values):
+            row, (previous, has_data) = JournalRow._make(cells[:-2]), cells[-2:]
+            if not has_data:
+                row.checked(previous)
+            entries.append(Entry._make((*row[:5], row.body)))
         return entries
 
     def _query(self, sql: str, *values: Any) -> list[Any]:

@@ -152,7 +152,7 @@ class Case:
 
 def case_headers(archive: Archive, which: slice = slice(None)) -> list[study.CaseHeader]:
     """Oldest first, without their closing times."""
-    opened = [entry.read(study.CaseHeader) for entry in archive.journal.find(Kind.CASE)[which]]
+    opened = [entry.read(study.CaseHeader) for entry in archive.journal.each(Kind.CASE, which)]
     corrected = {entry.subject for entry in archive.journal.find(Kind.PATIENT_CORRECTION)}
     return [
         _corrected(archive, each) if each.opening.case in corrected else each for each in opened

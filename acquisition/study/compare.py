@@ -1,6 +1,8 @@
 """A model's live calls beside final pathology."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
 from typing import get_args
 
 from ...protocol import Measurement, Outcome, study
@@ -13,16 +15,22 @@ _PRECEDENCE = (None, Outcome.TUMOUR, Outcome.UNCERTAIN, Outcome.NON_TUMOUR, Outc
 
 def compare(archive: Archive, model: str) -> study.ModelComparison:
     """Each site counts once, however often it was measured."""
-    sites: defaultdict[str, list[Measurement]] = defaultdict(list)
-    for header in case_headers(archive):
-        for made in archive.of_case(header.opening.case) if header.model == model else ():
-            if made.site and made.model == model and made.void is None:
-                sites[made.site.code].append(made.shown())
     counts, missed = {meaning: Counter[str]() for meaning in get_args(study.Meaning)}, []
-    for tries in sites.values():
-        call = min(tries, key=lambda made: _PRECEDENCE.index(made.outcome))
+    for call in _calls(archive, model):
         meaning = call.label.meaning if call.label else "pending"
         counts[meaning][call.outcome or "hidden"] += 1
         if meaning == "tumour" and call.outcome is Outcome.NON_TUMOUR:
             missed.append(call)
     return study.ModelComparison(model=model, counts={**counts}, missed=tuple(missed))
+
+
+def _calls(archive: Archive, model: str) -> Iterator[Measurement]:
+    """The measurement that stands for each site. Only one case's are held at a time."""
+    cases = [header.opening.case for header in case_headers(archive) if header.model == model]
+    for _, of_case in groupby(archive.of_cases(cases), lambda made: made.site and made.site.case):
+        sites: defaultdict[str, list[Measurement]] = defaultdict(list)
+        for made in of_case:
+            if made.site and made.model == model and made.void is None:
+                sites[made.site.code].append(made.shown())
+        for tries in sites.values():
+            yield min(tries, key=lambda made: _PRECEDENCE.index(made.outcome))

@@ -14,6 +14,9 @@ def worklist(archive: Archive, query: study.GetWorklist) -> study.Worklist:
         end = query.limit and query.offset + query.limit + 1
         headers = case_headers(archive, slice(query.offset, end))
     listed = headers[: query.limit]
+    cases = [header.opening.case for header in listed]
+    if query.pending_only:
+        cases = [case for case in cases if not _all_labelled(archive, case)]
     rows = {
         site.code: study.WorklistRow(
             case=site.case,
@@ -23,9 +26,7 @@ def worklist(archive: Archive, query: study.GetWorklist) -> study.Worklist:
             face=site.face,
             label=measurement.label,
         )
-        for header in listed
-        if not (query.pending_only and _all_labelled(archive, header.opening.case))
-        for measurement in archive.of_case(header.opening.case)
+        for measurement in archive.of_cases(cases)
         if (site := measurement.site)
         and measurement.void is None
         and not (query.pending_only and measurement.label)

@@ -94,7 +94,8 @@ def test_labels_come_from_pathology_alone_and_voided_spectra_are_left_out(theatr
 def test_a_worklist_comes_whole_in_parts_and_pending_leaves_out_what_is_labelled(
     theatre, monkeypatch
 ):
-    monkeypatch.setattr(worklist, "_CASES_AT_ONCE", 2)
+    monkeypatch.setattr(worklist, "_CASES_AT_ONCE", 3)
+    monkeypatch.setattr("margent.acquisition.storage.archive._CASES_AT_ONCE", 2)
     made = []
     for case in "abcde":
         theatre.open(case=case)
@@ -147,7 +148,7 @@ def test_the_commands_work_days_later_without_a_daemon(theatre, sites, margent_h
         workbook.active.append([7, *row[1:-1], diagnosis])  # as a spreadsheet stores 007
     workbook.save(back := tmp_path / "back.xlsx")
 
-    assert "line 4" in margent_here.refusal("labels", "import", back)
+    assert "Line 4" in margent_here.refusal("labels", "import", back)
     meanings = ["--tumour", "Carcinoma, NOS", "--non-tumour", "normal,colitis"]
     assert margent_here.json("labels", "import", back, *meanings)["new"] == 3
     table = tmp_path / "study.csv"
