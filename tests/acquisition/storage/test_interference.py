@@ -93,14 +93,15 @@ def test_a_journal_cut_under_the_daemon_is_refused_at_the_very_next_press(replay
 @open_files_can_go
 @pytest.mark.parametrize("size_bytes", [0, 4096])
 def test_the_log_outlives_a_cut_journal_and_its_entries_are_salvaged(
-    replaying, margent_here, tmp_path, until, size_bytes
+    replaying, margent_here, tmp_path, size_bytes
 ):
     daemon, client = replaying()
     made, journal = measured(client, 3), daemon.data_dir / JOURNAL
     margent_here.json("backup", older := tmp_path / "older")
     made += measured(client, 1)
-    until(lambda: time.sleep(0.2) or read_elsewhere(journal).count(made[-1].encode()) > 3)
     with (writer := daemon._rig.archive.journal._writer)._lock:
+        writer.tend()
+        writer.tend()  # a pause, in which the log's entries are copied to the main file
         writer._connection.execute("PRAGMA shrink_memory")  # a study outgrows the cache
         os.truncate(journal, size_bytes)
         with ThreadPoolExecutor() as new_thread:  # SQLite deletes the log of an empty file

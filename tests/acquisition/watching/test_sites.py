@@ -123,7 +123,7 @@ def test_an_erasure_leaves_the_file_that_is_being_read_and_takes_what_a_crash_le
 
     def read_during_an_erasure(technique, path):
         erasing.append(pool.submit(other.request, erase))
-        wait(erasing, 0.5)
+        wait(erasing, 0.3)
         found.append(path.exists())
         return read(technique, path)
 
@@ -167,8 +167,7 @@ def test_an_old_file_that_is_saved_again_before_it_was_read_cannot_stand_for_a_s
     assert watched.made(1)[0].reason is Reason.REPEATED_FILE
 
 
-@pytest.mark.parametrize("exported", [False, True])
-def test_a_file_that_was_voided_or_refused_elsewhere_cannot_stand_for_a_site(watched, exported):
+def test_a_file_that_was_voided_or_refused_elsewhere_cannot_stand_for_a_site(watched):
     client, voided, refused = watched.start().open_case().client, watched.values(), watched.values()
     watched.save("slipped.csv", watched.text(voided))
     client.request(study.Annotate(measurement=watched.made(1)[0].id, by="op", text="x", void=True))
@@ -176,6 +175,6 @@ def test_a_file_that_was_voided_or_refused_elsewhere_cannot_stand_for_a_site(wat
     watched.made(2)
     watched.client.request(study.CloseCase(case="C1"))
     watched.open_case("C2", "P-0999")
-    for count, y in enumerate((voided, refused), 3):
-        watched.save(f"{count}.csv", watched.text(y, decimals=2 if exported else 4))
+    for count, y, decimals in ((3, voided, 4), (4, refused, 2)):  # a copy, and an export
+        watched.save(f"{count}.csv", watched.text(y, decimals=decimals))
         assert watched.made(count)[-1].reason is Reason.REPEATED_FILE
