@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..protocol import Check, Frames, NoResultError, Reason
+from ..spectra.wording import counted
 
 Array = NDArray[np.float64]
 
@@ -58,8 +59,9 @@ def require_unsaturated(saturated: NDArray[np.bool_]) -> None:
     if saturated.any():
         raise NoResultError(
             Reason.SATURATED,
-            f"{saturated.any(axis=0).sum()} points were clipped in {saturated.any(axis=1).sum()} "
-            f"of {len(saturated)} frames. Repeat the measurement.",
+            f"The signal was clipped at {counted(saturated.any(axis=0).sum(), 'point')}, in "
+            f"{saturated.any(axis=1).sum()} of {counted(len(saturated), 'frame')}. "
+            "Repeat the measurement.",
         )
 
 

@@ -23,6 +23,7 @@ from ..classifier.training.learner import Fit, PreparedStudy
 from ..classifier.training.validator import validated_model
 from ..protocol import Modality
 from ..spectra import InputError, Progress, Spectra, no_progress
+from ..spectra.wording import counted
 from .library import Library, Section, build_library, common_input_spec, open_sections, unprepared
 from .rectangles import Rectangle
 from .tiles import run, sample_rows, tile_slices
@@ -234,7 +235,7 @@ def _require_both_classes(names: NDArray, side: NDArray, contaminated: dict[str,
                 "needs two. Mark it in another case or, to leave out one rectangle at a time, "
                 "mark it twice and give --assume-independent."
                 + "".join(
-                    f" {n:,} pixels show {cause} (see --no-screen)."
+                    f" Found {cause} in {counted(n, 'pixel')} (see --no-screen)."
                     for cause, n in contaminated.items()
                 )
             )

@@ -19,6 +19,7 @@ from ..protocol import (
 )
 from ..spectra import Spectra
 from ..spectra.clipping import noted_spans
+from ..spectra.wording import counted
 
 
 class Replay(Spectrometer[RigSettings, ReplayExposure]):
@@ -37,7 +38,9 @@ class Replay(Spectrometer[RigSettings, ReplayExposure]):
         return Instrument(id="replay", probe_id="replay", modality=None, simulated=True)
 
     def check(self) -> Health:
-        rows = Check(name="replay", ok=True, detail=f"{len(self._spectra)} recorded spectra")
+        rows = Check(
+            name="replay", ok=True, detail=counted(len(self._spectra), "recorded spectrum")
+        )
         return Health(interlock=Interlock.UNKNOWN, checks=(rows,))
 
     def estimate(self, exposure: ReplayExposure) -> Estimate:
@@ -47,7 +50,7 @@ class Replay(Spectrometer[RigSettings, ReplayExposure]):
         spectra, row = self._spectra, self._next_row
         if row == len(spectra):
             raise NoResultError(
-                Reason.REPLAY_FINISHED, f"All {row} rows are used. Restart to replay them again."
+                Reason.REPLAY_FINISHED, "Every row has been used. Restart to replay them again."
             )
         self._next_row += 1
         return recorded_frames(spectra, row, self._clipped.get(row, (np.nan, np.nan)))

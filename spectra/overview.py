@@ -12,6 +12,7 @@ from .clipping import saturated_spans
 from .errors import InputError
 from .files import atomic_path
 from .spectra import Spectra
+from .wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,8 +67,8 @@ def _saturation(spectra: Spectra) -> str:
     if not len(spans):
         return ""
     return (
-        f"{len(spans)} of {len(spectra)} spectra are clipped at the detector's limit, between "
-        f"{spans.min():g} and {spans.max():g} {spectra.x_unit}"
+        f"{len(spans)} of {counted(len(spectra), 'spectrum')} reached the detector's limit, "
+        f"between {spans.min():g} and {spans.max():g} {spectra.x_unit}"
     )
 
 

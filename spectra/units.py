@@ -7,6 +7,7 @@ import numpy as np
 from .clipping import on_new_axis
 from .errors import InputError
 from .spectra import Spectra
+from .wording import counted
 
 _FULL_SCALE = {"transmittance": 1.0, "percent-transmittance": 100.0}
 _MOST_ABSORBANCE = 8.0  # no instrument measures so little light
@@ -70,9 +71,9 @@ def to_absorbance(spectra: Spectra) -> Spectra:
         absorbance[opaque] = np.nan
         where = spectra.x[opaque.any(axis=0)]
         spectra = spectra.with_warning(
-            f"Transmittance is zero or less at {opaque.sum()} points in {opaque.any(axis=1).sum()} "
-            f"of {len(spectra)} spectra, from {where[0]:g} to {where[-1]:g} {spectra.x_unit}. "
-            "They have no absorbance and are left blank."
+            f"Transmittance is zero or less at {counted(opaque.sum(), 'point')} in "
+            f"{opaque.any(axis=1).sum()} of {counted(len(spectra), 'spectrum')}, from "
+            f"{where[0]:g} to {where[-1]:g} {spectra.x_unit}. The absorbance is left blank there."
         )
     return replace(spectra, y=absorbance, y_quantity="absorbance")
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from ...spectra.wording import counted
 from ..record import CalibrationError
 from .certificate import Certificate
 from .peaks import without_hot_pixels
@@ -85,7 +86,8 @@ def fit_response(
         )
     clipped = readout.clipped
     if clipped[required].any():
-        raise saturation_error(name, f"{clipped[required].sum()} pixels in the range are clipped")
+        how_many = counted(clipped[required].sum(), "clipped pixel")
+        raise saturation_error(name, f"the range has {how_many}")
 
     noise = noise_of(readout.signal[required])
     signal = without_hot_pixels(readout.signal, noise)

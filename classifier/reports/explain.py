@@ -84,9 +84,9 @@ def settings(model: Model) -> list[str]:
         case KernelScorer() as svm:
             return [
                 f"C = {svm.c:g} and sigma = {svm.sigma:.4g}, with {len(svm.dual)} support vectors.",
-                f"Half-means outliers: {(svm.outlier_scores > svm.outlier_limit).sum()} spectra "
-                f"scored above {svm.outlier_limit} and took no part in the fit. They still count "
-                "in validation.",
+                f"Half-means outliers: {(svm.outlier_scores > svm.outlier_limit).sum()}. Outliers "
+                f"score above {svm.outlier_limit} and take no part in the fit, but they still "
+                "count in validation.",
             ]
         case HyperplaneScorer() as planes:
             return [f"k = {planes.neighbours} neighbours and lambda = {planes.regularisation:.3g}."]

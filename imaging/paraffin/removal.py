@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...spectra import InputError, Progress, Spectra, for_modality, no_progress
 from ...spectra.clipping import clipped_points, saturated_spans, with_spans
 from ...spectra.preprocessing.axis import within
+from ...spectra.wording import counted
 from ..tiles import sample_rows, tile_slices
 from .adaptive import learn_wax
 from .bands import covered
@@ -87,8 +88,8 @@ def dewax(
         warnings.append(_REMARKS[wax.basis])
     if not treated.all():
         warnings.append(
-            f"{np.count_nonzero(~treated)} spectra are too noisy or incomplete to treat, and "
-            + ("were left out." if prepared else "keep any paraffin that they had.")
+            f"Found {counted(np.count_nonzero(~treated), 'spectrum')} too noisy or incomplete to "
+            f"treat. Such spectra {'are left out' if prepared else 'keep their paraffin'}."
         )
     share = float(np.sqrt(squares[0] / max(squares[1], 1e-300)))
     return Dewaxed(result, method, wax.basis, np.flatnonzero(~treated), share, tuple(warnings))

@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import InputError
 from ..progress import Progress
 from ..spectra import Spectra
+from ..wording import counted
 from .axes import is_axis
 from .label_sheet import labelled, match_key, read_labels
 from .merge import merge
@@ -60,7 +61,7 @@ def read_folder(
     if left_out := [
         path.name for path in files if path not in listed and path not in reader.axis_files
     ]:
-        remark = f"{len(left_out)} files are not in {sheet.path.name} and were left out: "
+        remark = f"Left out {counted(len(left_out), 'file')} that {sheet.path.name} does not list: "
         remark += ", ".join(left_out[:10]) + ("." if len(left_out) <= 10 else ", ...")
         spectra = spectra.with_warning(remark)
     rows = [listed[path] for path, part in parts.items() for _ in range(len(part))]

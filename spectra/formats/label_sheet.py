@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import InputError
 from ..spectra import Spectra
+from ..wording import counted
 from .annotations import RESERVED, one_spelling
 from .names import ALIASES
 from .sheets.rows import clean_text
@@ -82,5 +83,7 @@ def label_rows(spectra: Spectra, source: Path, path: Path) -> Spectra:
             "the folder that holds the files it names."
         )
     if unlisted := rows.count(None):
-        spectra = spectra.with_warning(f"{unlisted} of {len(rows)} spectra are not in {path.name}.")
+        spectra = spectra.with_warning(
+            f"{path.name} omits {unlisted} of {counted(len(rows), 'spectrum')}."
+        )
     return labelled(spectra, sheet, rows)

@@ -69,4 +69,4 @@ def test_show_says_which_spectra_are_saturated(margent_here, tmp_path):
     y[1] = np.minimum(y[1], 20_000)
     write_table(Spectra(X, y), tmp_path / "t.csv")
     assert margent_here.json("show", tmp_path / "t.csv")["saturated"] == [False, True, False]
-    assert "1 of 3 spectra are clipped" in margent_here.run("show", tmp_path / "t.csv").stdout
+    assert "1 of 3 spectra reached" in margent_here.run("show", tmp_path / "t.csv").stdout

@@ -165,7 +165,7 @@ function specimenPanel(shown) {
   return [
     h("div", { class: "bar" },
       h("h2", {}, specimenName(current)),
-      h("span", { class: "muted end" }, `${done} of ${current.faces.length} faces measured`)),
+      h("span", { class: "muted end" }, `${done} of ${count(current.faces.length, "face")} measured`)),
     faceMap(shown, current),
     shown.specimens.length > 1 &&
       h("div", { class: "bar others" }, shown.specimens.filter((each) => each !== current).map(other)),
