@@ -60,9 +60,10 @@ class Precalibrated(Technique[Any]):
     ) -> None:
         # The model finds a plateau for itself, but not clipping that only the file has noted.
         frames = budget.expose(ReplayExposure())
-        in_cm1 = json.loads(str(frames.readings["about"]))["x_unit"] == "cm-1"
-        read = covering(frames.x, wavenumbers_cm1 if in_cm1 else None)
-        require_unsaturated(frames.saturated[:, read])
+        if frames.saturated.any():
+            in_cm1 = json.loads(str(frames.readings["about"]))["x_unit"] == "cm-1"
+            read = covering(frames.x, wavenumbers_cm1 if in_cm1 else None)
+            require_unsaturated(frames.saturated[:, read])
 
     def preview(self, budget: ExposureBudget, references: References) -> Spectra:
         raise NoResultError(Reason.LOW_SIGNAL, "A replay has no probe to align.")

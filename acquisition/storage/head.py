@@ -42,10 +42,13 @@ class Head(Record):
         ):  # it is never synced, so power loss may tear it
             return None
 
-    def save(self, journal: Path) -> None:
+    def save(self, file: Path) -> None:
         """In place and in one write: Windows cannot replace a file that someone is reading."""
-        with os.fdopen(os.open(self.file(journal), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            file.write(self.model_dump_json().encode().ljust(_FILE_BYTES))
+        descriptor = os.open(file, os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
+            os.write(descriptor, self.model_dump_json().encode().ljust(_FILE_BYTES))
+        finally:
+            os.close(descriptor)
 
 
 def is_new(path: Path) -> bool:

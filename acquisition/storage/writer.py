@@ -39,7 +39,7 @@ class Writer:
     """Takes a journal that is known to be whole."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._log, self._head_file = path, log_file(path), Head.file(path)
         self._lock = threading.RLock()
         self._disturbed = self._rescued = False
         self._busy = self._unsettled = False
@@ -75,7 +75,7 @@ class Writer:
             with suppress(StorageError), self._writing(), self._connection:
                 self._clear_flag("in-use")
             self._rescue()
-            if not (self._disturbed and size_of(log_file(self._path))):
+            if not (self._disturbed and size_of(self._log)):
                 close_readers()
             self._connection.close()
             close_readers()
@@ -208,7 +208,7 @@ class Writer:
         return False
 
     def _states(self) -> tuple[_FileState, _FileState]:
-        return _state(self._path), _state(log_file(self._path))
+        return _state(self._path), _state(self._log)
 
     def _note_head(self) -> None:
         self._last = chain.last_link(self._connection)
@@ -222,7 +222,7 @@ class Writer:
             disturbed=self._disturbed,
         )
         with suppress(OSError):  # the entry is stored, and a head that lags raises no false alarm
-            head.save(self._path)
+            head.save(self._head_file)
 
     def _disturbance(self) -> StorageError:
         if not self._disturbed:
