@@ -40,6 +40,8 @@ def render(package: str, template: str, **values: Any) -> str:
 
 
 def _data_url(figure: "Figure") -> str:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     png = io.BytesIO()
-    figure.savefig(png, format="png")
+    FigureCanvasAgg(figure).print_png(png)  # `savefig` would draw it twice
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

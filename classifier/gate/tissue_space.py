@@ -15,7 +15,7 @@ T2, Q, STRUCTURE, FILTERS = 0, 1, 2, slice(3, None)
 
 
 def energy(rows: NDArray) -> NDArray:
-    return np.einsum("ij,ij->i", rows, rows)
+    return np.vecdot(rows, rows)
 
 
 def roughness(rows: NDArray) -> NDArray:

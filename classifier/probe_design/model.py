@@ -63,12 +63,14 @@ class ProbeStudy:
     ) -> NDArray[np.float64]:
         """Scores from models whose columns `choose` picks from each fold's training rows."""
         scores = np.full(len(self.study.spectra), np.nan)
+        prepared = features = np.empty(0)
         for train, held in folds:
-            seen = self.at(choose(train))
-            x = seen.spectra.x
-            features = seen.prepare(Chain(METHOD.steps(x, Modality.QCL), x))
+            if not np.array_equal(columns := choose(train), prepared):
+                seen = self.at(columns)
+                x = seen.spectra.x
+                prepared, features = columns, seen.prepare(Chain(METHOD.steps(x, Modality.QCL), x))
             # A spectrum that is flat at these points is no evidence either way.
-            scores[held] = np.nan_to_num(_fitted(seen, features, train)(features[held]))
+            scores[held] = np.nan_to_num(_fitted(self.study, features, train)(features[held]))
         return scores
 
     def model(
@@ -89,7 +91,7 @@ class ProbeStudy:
         spectra = replace(
             source,
             x=source.x[columns].round(2),
-            y=source.y[:, columns],
+            y=source.y.take(columns, axis=1),
             modality=Modality.QCL,
             # A QCL rig has corrections of its own.
             corrections=source.corrections if self.study.modality == Modality.QCL else None,

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from sklearn.metrics import roc_curve
 
 from ...spectra.preprocessing import Chain, is_dense, runs
 from ...spectra.report import (
@@ -19,6 +18,7 @@ from ...spectra.report import (
 )
 from ..methods.tree.scorer import LEAF, TreeScorer
 from ..model.model import Model
+from ..training.metrics import roc_curve
 from ..training.study import Study
 from ..training.validation import Validation
 from . import explain
@@ -38,7 +38,7 @@ def _classes(study: Study) -> list[tuple[str, str, NDArray]]:
 def _roc(axes: Axes, validations: Mapping[str, Validation]) -> None:
     axes.plot([0, 1], [0, 1], ":", color=NEUTRAL_COLOUR, linewidth=1)
     for colour, (name, held) in zip(PALETTE, validations.items(), strict=False):
-        alarms, hits, _ = roc_curve(held.study.is_tumour, held.scores)
+        alarms, hits = roc_curve(held.scores, held.study.is_tumour)
         axes.plot(alarms, hits, color=colour, label=f"{name}: AUC {held.figures['auc'].value:.3f}")
     axes.set(xlabel="1 - specificity", ylabel="Sensitivity", aspect="equal")
 

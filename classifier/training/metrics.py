@@ -1,6 +1,6 @@
 """Accuracy figures, with intervals that come from resampling patients and not spectra."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,18 +22,36 @@ class Figure(NamedTuple):
 
 def auc(scores: ArrayLike, is_tumour: ArrayLike) -> float:
     """The area under the ROC curve. Ties count a half."""
-    level, tumour = (
-        np.unique(np.asarray(scores), return_inverse=True)[1],
-        np.asarray(is_tumour, bool),
-    )
-    return float(_area(np.bincount(level, tumour), np.bincount(level, ~tumour)))
+    scores = np.asarray(scores)
+    area = _area_by_patient(scores, np.asarray(is_tumour, bool), np.zeros(scores.size, np.intp))
+    return float(area(np.ones((1, 1)))[0])
 
 
-def _area(tumours: NDArray, others: NDArray) -> NDArray:
-    """From the weight of each class at each score, rising along the last axis."""
-    beaten = others.cumsum(axis=-1) - others / 2
+def roc_curve(scores: NDArray, is_tumour: NDArray) -> tuple[NDArray, NDArray]:
+    """The shares of false alarms and of tumour found, as the threshold falls past each score."""
+    level = np.unique(-scores, return_inverse=True)[1] + 1
+    alarms, hits = (np.bincount(level, side).cumsum() for side in (~is_tumour, is_tumour))
     with np.errstate(invalid="ignore"):
-        return (tumours * beaten).sum(axis=-1) / (tumours.sum(axis=-1) * others.sum(axis=-1))
+        return alarms / alarms[-1], hits / hits[-1]
+
+
+def _area_by_patient(
+    scores: NDArray, is_tumour: NDArray, patient: NDArray
+) -> Callable[[NDArray], NDArray]:
+    """The AUC for each row of (draws, patients), which says how often each patient counts."""
+    order = np.argsort(scores)
+    tumours, others = order[is_tumour[order]], order[~is_tumour[order]]
+    below, up_to = (scores[others].searchsorted(scores[tumours], end) for end in ("left", "right"))
+
+    def area(draws: NDArray) -> NDArray:
+        counts, beaten = draws.T.copy(), np.zeros((others.size + 1, len(draws)))
+        counts[patient[others]].cumsum(axis=0, out=beaten[1:])
+        weights = counts[patient[tumours]]
+        twice = np.einsum("ij,ij->j", weights, beaten[below] + beaten[up_to])
+        with np.errstate(invalid="ignore"):
+            return twice / (2 * weights.sum(axis=0) * beaten[-1])
+
+    return area
 
 
 def resamplings(patients: int) -> Iterator[NDArray]:
@@ -42,18 +60,14 @@ def resamplings(patients: int) -> Iterator[NDArray]:
     yield np.ones((1, patients))
     for _ in range(DRAWS // batch):
         drawn = rng.integers(patients, size=(batch, patients))
-        yield np.array([np.bincount(row, minlength=patients) for row in drawn], dtype=np.float64)
+        drawn += patients * np.arange(batch)[:, None]
+        yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
 
 
 def resampled_auc(scores: NDArray, is_tumour: NDArray, patient: NDArray) -> NDArray[np.float64]:
     """For each of `resamplings`, so that two sets of scores meet the same patients."""
-    order = np.argsort(scores)
-    starts, tumour = np.unique(scores[order], return_index=True)[1], is_tumour[order]
-    areas = []
-    for draws in resamplings(patient.max() + 1):
-        weights = draws[:, patient[order]]
-        areas.append(_area(*(np.add.reduceat(weights * c, starts, 1) for c in (tumour, ~tumour))))
-    return np.concatenate(areas)
+    area = _area_by_patient(scores, is_tumour, patient)
+    return np.concatenate([area(draws) for draws in resamplings(patient.max() + 1)])
 
 
 def figures(

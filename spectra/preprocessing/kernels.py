@@ -195,10 +195,13 @@ def rubber_band(block: Array, x: Array) -> Array:
     height = np.empty(x.size)
     for i in range(len(block)):
         row = block[i]
-        # The hull of every 16th point lies above the true one, and rules most points out cheaply.
-        count = 0
-        for j in range(0, x.size - 1, 16):
-            points[count] = j
+        # The hull of a few points lies above the true one, and rules most of the rest out cheaply.
+        points[0], count = 0, 1
+        for start in range(32, x.size - 5, 32):
+            lowest, level = start, row[start]
+            for j in range(start + 1, start + 4):  # the lowest of four is near the noise's floor
+                lowest, level = (j, row[j]) if row[j] < level else (lowest, level)
+            points[count] = lowest
             count += 1
         points[count] = x.size - 1
         _height_above(x, row, points, _lower_hull(x, row, points, count + 1), height)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve, cholesky, lapack
+from scipy.linalg import cho_factor, cho_solve, lapack
 
 from ...components import principal_axes
 from ..svm.kernel_scorer import squared_norms
@@ -15,6 +15,7 @@ PENALTIES = np.array([3e-6, 3e-5, 3e-4, 3e-3, 3e-2, 3e-1])
 """Of the linear members, as shares of the total variance."""
 _KERNEL_RIDGE = 0.25
 _KERNEL_COMPONENTS = 40
+_FACTOR_ROWS = 128
 _LINEAR_COMPONENTS = 150
 _BRIGHTNESS_WEIGHT = 0.4
 _SHIFT_DISTANCE = 0.06
@@ -72,7 +73,7 @@ class Members:
     ) -> NDArray[np.float64]:
         """One inverse gives every fold's fit exactly (An, Liu and Venkatesh, 2007)."""
         factor = _factor(self._centred @ self._projection, weights)
-        root = lapack.strtri(factor, lower=True, overwrite_c=True)[0]  # pyright: ignore[reportAttributeAccessIssue]
+        root = np.tril(lapack.strtri(factor, lower=True, overwrite_c=True)[0])  # pyright: ignore[reportAttributeAccessIssue]
         dual, scores = (root @ sign.astype(np.float32)) @ root, np.zeros(sign.size)
         for held in folds:
             part = root[:, held].astype(np.float64)
@@ -155,10 +156,13 @@ class _Sums:
 def _factor(points: NDArray, weights: NDArray) -> NDArray[np.float32]:
     """The lower Cholesky factor of the kernel's system, whose added 1 gives the fit a bias.
 
-    The ridge is far above rounding, so single precision will do, at twice the speed.
+    The ridge is far above rounding, so single precision will do, at twice the speed. What lies
+    above the diagonal means nothing.
     """
     single = points.astype(np.float32)
-    matrix = laplace_kernel(single, as_support(single))
-    matrix += 1
+    support, matrix = as_support(single), np.zeros((len(points), len(points)), np.float32)
+    for start in range(0, len(points), _FACTOR_ROWS):  # only one triangle is read
+        rows = slice(start, start + _FACTOR_ROWS)
+        np.add(laplace_kernel(single[rows], support[start:]), 1, out=matrix[rows, start:])
     matrix[np.diag_indices(len(points))] = 2 + _KERNEL_RIDGE * weights.mean() / weights
-    return cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    return cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)[0]

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ....spectra.jit import kernel
 from ....spectra.preprocessing import Chain, Step, map_blocks
 from ...model.scorer import Scorer
 from ..svm.kernel_scorer import squared_norms
 
 _LEAST_SQUARE = 1e-6
-_KERNEL_ROWS = 32  # so that their kernel stays in the processor's cache
+_KERNEL_ROWS = 64  # so that their kernel stays in the processor's cache
 BRIGHTNESS_SAY = 0.6
 """The most, in deviations, by which brightness may lower the score that shape alone gives."""
 
@@ -25,9 +26,22 @@ def laplace_kernel(rows: NDArray, support: NDArray) -> NDArray:
     """(rows, points), for points that `as_support` has extended."""
     # The root is so steep at 0 that it would magnify rounding.
     norms = squared_norms(rows) + rows.dtype.type(_LEAST_SQUARE)
-    distances = np.column_stack([rows, np.ones_like(norms), norms]) @ support.T
-    np.sqrt(np.abs(distances, out=distances), out=distances)
-    return np.exp(np.negative(distances, out=distances), out=distances)
+    squares = np.column_stack([rows, np.ones_like(norms), norms]) @ support.T
+    _decay(squares.reshape(-1))
+    return squares
+
+
+@kernel
+def _decay(squares: NDArray) -> None:
+    """exp(-sqrt(squares)) in place and to within 1e-15, several times as quickly as NumPy's."""
+    for j in range(squares.size):
+        distance = np.sqrt(abs(squares[j]))
+        r = (40.0 if distance > 40 else distance) / -64
+        tail = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320)))
+        change = r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * tail))))
+        for _ in range(6):  # squaring 1 + change itself would magnify its rounding
+            change *= change + 2
+        squares[j] = 1 + change
 
 
 class View:

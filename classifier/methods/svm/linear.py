@@ -19,7 +19,7 @@ from ..base import (
 )
 from ..paper_steps import normalised
 from ..table import FeatureTable
-from .linear_solver import fit_linear_svm
+from .linear_solver import fit_linear_svm, fit_linear_svms
 
 _TUNING_ROWS = 5000
 
@@ -47,30 +47,32 @@ class LinearSvmFitter(BinaryClassifier):
         self, X: NDArray, is_tumour: NDArray, patients: NDArray, rows: NDArray[np.intp]
     ) -> LinearScorer:
         costs = np.sort(positive_values("c", self.c))
-        self.c_, self.unit_ = float(costs[0]), 1.0
+        self.c_, self.unit_, start = float(costs[0]), 1.0, None
         if costs.size > 1:
             sample = rows[at_most(_TUNING_ROWS, is_tumour[rows])]
-            scores = self._held_out(X[sample], is_tumour[sample], patients[sample], costs)
+            scores, equations = self._held_out(
+                X[sample], is_tumour[sample], patients[sample], costs
+            )
             best = merit(scores, is_tumour[sample]).argmax()
             # The loss is a sum over rows, so the same balance needs less c when there are more.
             self.c_ = float(costs[best]) * sample.size / rows.size
-            self.unit_ = unit_of(scores[best])
+            self.unit_, start = unit_of(scores[best]), equations[best]
         weights = np.zeros(len(X))
         weights[rows] = class_weights(is_tumour[rows])
-        fitted = fit_linear_svm(X, is_tumour, c=self.c_, weights=weights)
+        fitted = fit_linear_svm(X, is_tumour, c=self.c_, weights=weights, start=start)
         return replace(fitted, beta=fitted.beta / self.unit_, bias=fitted.bias / self.unit_)
 
     def _held_out(
         self, X: NDArray, is_tumour: NDArray, patients: NDArray, costs: NDArray
-    ) -> NDArray[np.float64]:
-        scores = np.full((costs.size, len(X)), np.nan)
+    ) -> tuple[NDArray[np.float64], Sequence[LinearScorer | None]]:
+        """For each cost, the scores and the last fold's equation, from which a fit may start."""
+        scores, equations = np.full((costs.size, len(X)), np.nan), [None] * costs.size
         for train, held in inner_folds(is_tumour, patients, self.folds):
-            weights, equation = np.zeros(len(X)), None
+            weights, tried = np.zeros(len(X)), X[held]
             weights[train] = class_weights(is_tumour[train])
-            for row, cost in zip(scores, costs, strict=True):
-                equation = fit_linear_svm(X, is_tumour, c=cost, weights=weights, start=equation)
-                row[held] = equation(X[held])
-        return scores
+            equations = [*fit_linear_svms(X, is_tumour, costs.tolist(), weights, equations[0])]
+            scores[:, held] = [equation(tried) for equation in equations]
+        return scores, equations
 
 
 METHOD = Method("linear-svm", normalised, lambda x, modality: LinearSvmFitter())

@@ -5,15 +5,17 @@ It minimises LinearSVC's default objective on standardised channels z:
     (|beta|^2 + bias^2) / 2 + c * sum of weight * max(0, 1 - sign * (beta . z + bias))^2
 
 by Newton steps with an exact line search. Only rows inside the margin shape a step. Spectra are
-so collinear that plain conjugate gradients crawl, so the Hessian of a sample preconditions them.
+so collinear that plain conjugate gradients crawl, so in a large problem the Hessian of a sample
+preconditions them.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrf, dpotrs  # pyright: ignore[reportAttributeAccessIssue]
 
 from ....spectra.errors import InputError, MargentError
 from ....spectra.jit import kernel
@@ -21,9 +23,12 @@ from ....spectra.progress import Progress, no_progress
 from ...model.scorer import LinearScorer
 
 _STAGE = "Fitting the linear SVM"
+_TOO_HARD = "The linear SVM did not converge. Use a smaller c."
 _MAX_STEPS = 500
 _MAX_REFINEMENTS = 12
 _SAMPLE_PER_CHANNEL = 3
+_EXACT_WORK = 2e9
+"""Up to so many multiplications, the Hessian is formed from all the rows and kept up to date."""
 _TOLERANCE = 1e-9
 """Stop when a step promises less than this share of the objective."""
 
@@ -43,23 +48,38 @@ def fit_linear_svm(
 
     `start` is a solution to a similar problem, which saves steps and leaves the answer alone.
     """
+    return next(fit_linear_svms(rows, is_tumour, [c], weights, start, progress))
+
+
+def fit_linear_svms(
+    rows: NDArray,
+    is_tumour: ArrayLike,
+    costs: Sequence[float],
+    weights: ArrayLike | None = None,
+    start: LinearScorer | None = None,
+    progress: Progress = no_progress,
+) -> Iterator[LinearScorer]:
+    """One for each c in `costs`. Each goes on from the work of the last."""
     positive = np.asarray(is_tumour, dtype=bool)
     weights = np.ones(len(rows)) if weights is None else np.asarray(weights, dtype=np.float64)
     if positive.shape != (len(rows),) or weights.shape != positive.shape:
         raise InputError(f"There are {len(rows)} spectra. Give one label and one weight for each.")
-    if not (c > 0 and np.isfinite(c) and np.isfinite(weights).all() and (weights >= 0).all()):
+    if not (all(0 < c < np.inf for c in costs) and ((weights >= 0) & (weights < np.inf)).all()):
         raise InputError("Give a positive c, and weights that are finite and not negative.")
     used = np.flatnonzero(weights)
     if positive[used].all() or not positive[used].any():
         raise InputError("The spectra hold only one class. Give spectra of both.")
     design = _Design.standardising(np.asarray(rows), used, weights[used])
-    solution = np.zeros(rows.shape[1] + 1)
+    w = np.zeros(rows.shape[1] + 1)
     if start is not None:
-        solution[:-1] = start.beta / start.deviation * design.deviation
-        solution[-1] = start(design.mean[None])[0]
-    sign = np.where(positive[used], 1.0, -1.0)
-    solution = _minimise(design, used, sign, 2 * c * weights[used], solution, progress)
-    return LinearScorer(design.mean, design.deviation, solution[:-1], float(solution[-1]))
+        w[:-1] = start.beta / start.deviation * design.deviation
+        w[-1] = start(design.mean[None])[0]
+    sign, hessian = np.where(positive[used], 1.0, -1.0), _Hessian(design, used, 2 * weights[used])
+    slack = 1 - sign * design.times(used, w)
+    for c in costs:
+        w, slack = _minimise(hessian, sign, c, w, slack, progress)
+        progress(_STAGE, 100, 100)
+        yield LinearScorer(design.mean, design.deviation, w[:-1], float(w[-1]))
 
 
 @dataclass(frozen=True)
@@ -91,32 +111,68 @@ class _Design:
         total[:-1] /= self.deviation
         return total
 
-    def inverse_hessian(self, index: NDArray, cost: NDArray) -> tuple[_Solve, bool]:
-        """Solves (I + Z' cost Z) x = b for a sample of the rows; and whether that is exact."""
-        size = self.mean.size + 1
-        limit = max(_SAMPLE_PER_CHANNEL * size, 2000)
-        whole = index.size <= limit
-        if not whole:
+    def formed(self, index: NDArray, cost: NDArray, dtype: type = np.float64) -> NDArray:
+        """Some of the rows, each times the root of its cost."""
+        z = np.empty((index.size, self.mean.size + 1), dtype)
+        _gather(self.rows, index, self.mean, 1 / self.deviation, np.sqrt(cost), z)
+        return z
+
+
+class _Hessian:
+    """I + c Z' weight Z, over whichever of the rows `used` are inside the margin."""
+
+    def __init__(self, design: _Design, used: NDArray, weight: NDArray) -> None:
+        self.design, self.used, self.weight = design, used, weight
+        self._size = design.mean.size + 1
+        self._summed, self._products = np.zeros(used.size, bool), np.zeros((0, 0))
+
+    def inverse(self, inside: NDArray, c: float) -> tuple[_Solve, bool]:
+        """What solves a system with it; and whether that is exact, or only a preconditioner."""
+        size, index, cost = self._size, self.used[inside], c * self.weight[inside]
+        if index.size <= size:  # few rows: Woodbury's identity gives a smaller system
+            z = self.design.formed(index, cost)
+            small = _solver(z @ z.T, 1.0)
+            return lambda b: b - small(z @ b) @ z, True
+        if self.used.size * size * max(size, 100) <= _EXACT_WORK:
+            return _solver(c * self._products_of(inside), 1.0), True
+        if index.size > (limit := max(_SAMPLE_PER_CHANNEL * size, 2000)):
             chosen = np.sort(np.random.default_rng(0).choice(index.size, limit, replace=False))
             index, cost = index[chosen], cost[chosen] * (index.size / limit)
-        single = self.rows.dtype == np.float32 and index.size > size
-        z = np.empty((index.size, size), np.float32 if single else np.float64)
-        _gather(self.rows, index, self.mean, 1 / self.deviation, np.sqrt(cost), z)
-        if index.size <= size:  # few rows: Woodbury's identity gives a smaller system
-            small = cho_factor(z @ z.T + np.eye(index.size), check_finite=False)
-            return lambda b: b - cho_solve(small, z @ b, check_finite=False) @ z, whole
-        hessian = (z.T @ z).T.astype(np.float64, order="F")
+        z = self.design.formed(index, cost, np.float32)
+        products = (z.T @ z).astype(np.float64)
         # The ridge must outweigh rounding in the product, or the factor may not exist.
-        ridge = max(1.0, 8 * float(np.finfo(z.dtype).eps * np.trace(hessian) / np.sqrt(size)))
-        hessian[np.diag_indices(size)] += ridge
-        factor = cho_factor(hessian, overwrite_a=True, check_finite=False)
-        return lambda b: cho_solve(factor, b, check_finite=False), whole and not single
+        rounding = 8 * float(np.finfo(z.dtype).eps * np.trace(products) / np.sqrt(size))
+        return _solver(products, max(1.0, rounding)), False
+
+    def _products_of(self, inside: NDArray) -> NDArray:
+        """Few rows cross the margin at a step, so only those are added or taken away."""
+        if np.count_nonzero(inside != self._summed) >= np.count_nonzero(inside):
+            self._summed, self._products = np.zeros_like(inside), np.zeros((self._size,) * 2)
+        for rows, sign in ((inside & ~self._summed, 1), (self._summed & ~inside, -1)):
+            if rows.any():
+                z = self.design.formed(self.used[rows], self.weight[rows])
+                self._products += sign * (z.T @ z)
+        self._summed = inside
+        return self._products
+
+
+def _solver(products: NDArray, ridge: float) -> _Solve:
+    """For symmetric `products`, which is overwritten, with `ridge` added to its diagonal."""
+    if not products.size:
+        return lambda b: b
+    products.reshape(-1)[:: len(products) + 1] += ridge
+    # SciPy's own wrappers cost more than a small system does.
+    factor, failed = dpotrf(products.T, lower=True, clean=False, overwrite_a=True)
+    if failed:
+        raise MargentError(_TOO_HARD)
+    return lambda b: dpotrs(factor, b, lower=True)[0]
 
 
 def _minimise(
-    design: _Design, used: NDArray, sign: NDArray, cost: NDArray, w: NDArray, progress: Progress
-) -> NDArray:
-    slack = 1 - sign * design.times(used, w)
+    hessian: _Hessian, sign: NDArray, c: float, w: NDArray, slack: NDArray, progress: Progress
+) -> tuple[NDArray, NDArray]:
+    """The solution, and how far inside the margin each row then is; from the same of a start."""
+    design, used, cost = hessian.design, hessian.used, c * hessian.weight
     solve: _Solve | None = None
     built_on = 0
     for _ in range(_MAX_STEPS):
@@ -125,23 +181,22 @@ def _minimise(
         gradient = w + design.pull(index, weight, w, sign[inside])
         exact = False
         if solve is None or index.size < 0.5 * built_on or index.size <= w.size:
-            (solve, exact), built_on = design.inverse_hessian(index, weight), index.size
+            (solve, exact), built_on = hessian.inverse(inside, c), index.size
         if exact:
             step, stale = -solve(gradient), True
         else:
             step, stale = _newton_step(design, index, weight, gradient, solve)
         if stale:
             solve = None
-        promised = -(gradient @ step) / (w @ w + weight @ slack[inside] ** 2)
-        if promised < _TOLERANCE:
-            progress(_STAGE, 100, 100)
-            return w + step
-        progress(_STAGE, max(0, int(100 * np.log(promised) / np.log(_TOLERANCE))), 100)
+        promised = float(-(gradient @ step) / (w @ w + weight @ slack[inside] ** 2))
         gain = sign * design.times(used, step)
+        # While no row crosses the margin the objective is a parabola, which one step solves.
+        if promised < _TOLERANCE or (exact and ((slack > gain) == inside).all()):
+            return w + step, slack - gain
+        progress(_STAGE, max(0, int(100 * math.log(promised, _TOLERANCE))), 100)
         length = _best_length(float(w @ step), float(step @ step), slack, gain, cost)
-        w = w + length * step
-        slack -= length * gain
-    raise MargentError("The linear SVM did not converge. Use a smaller c.")
+        w, slack = w + length * step, slack - length * gain
+    raise MargentError(_TOO_HARD)
 
 
 def _newton_step(
@@ -164,18 +219,22 @@ def _newton_step(
     return step, True
 
 
+@kernel
 def _best_length(along: float, norm: float, slack: NDArray, gain: NDArray, cost: NDArray) -> float:
     """Where the objective is least along a step. Its slope is piecewise linear and rising."""
     low, high, length = 0.0, np.inf, 1.0
-    push, bend = cost * gain, cost * gain**2
     for _ in range(50):
-        left = np.maximum(slack - length * gain, 0)
-        slope = along + length * norm - push @ left
+        slope, bend = along + length * norm, norm
+        for i in range(slack.size):
+            left = slack[i] - length * gain[i]
+            push = cost[i] * gain[i] * (left > 0)
+            slope -= push * left
+            bend += push * gain[i]
         if slope < 0:
             low = length
         else:
             high = length
-        better = length - float(slope / (norm + bend @ (left > 0)))
+        better = length - slope / bend
         if abs(better - length) <= 1e-6 * length:
             break
         length = better if low < better < high else (low + high) / 2
