@@ -18,6 +18,10 @@ class Components(NamedTuple):
     variances: NDArray[np.float64]
 
 
+def squared_norms(rows: NDArray) -> NDArray:
+    return np.vecdot(rows, rows)
+
+
 def principal_axes(centred: NDArray, count: int) -> Components:
     """Up to `count` components of rows whose mean has been taken off."""
     rows, features = centred.shape

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from ...protocol import Modality, Reason
 from ...spectra.preprocessing import Chain, Step, is_dense
-from ..components import Scatter, principal_axes
+from ..components import Scatter, principal_axes, squared_norms
 from ..model.decision import REASONS
 from ..training.folds import patient_folds
 from ..training.preparations import preparation_steps
 from .contaminants import patterns
 from .drift import drift_moves, mended_by_shifting, with_drift
 from .signatures import Signature, heavy_contaminants
-from .tissue_space import FILTERS, STRUCTURE, T2, Q, TissueSpace, energy, roughness
+from .tissue_space import FILTERS, STRUCTURE, T2, Q, TissueSpace, roughness
 
 _MAX_ROWS = 4000
 _SAMPLE_ROWS = 400
@@ -78,7 +78,7 @@ class Gate:
         names, moves = _contaminant_moves(y.mean(axis=0), x, chain, modality)
         drift = drift_moves(y.mean(axis=0), chain)[:, : 2 * dense]
         moves = np.hstack([moves, drift[:, :1], -drift[:, :1]])
-        noise_per_roughness = energy(noise).sum() / roughness(noise).sum() if dense else 0.0
+        noise_per_roughness = squared_norms(noise).sum() / roughness(noise).sum() if dense else 0.0
         space, held_out = _space_and_held_out(rows, patients, moves, drift, noise_per_roughness)
         usual, limits = _limits(held_out, np.unique(patients).size)
         # However noisy the tissue, the limit keeps clear of pure noise.
@@ -91,7 +91,7 @@ class Gate:
         middle, high = np.quantile(held_out[:, shifts], [0.5, 0.95], axis=0)
         usual[shifts] = middle + np.maximum(_SHIFT_ROOM * free, 2 * (high - middle))
         limits[shifts] = np.inf
-        sizes = np.sqrt(energy(y))
+        sizes = np.sqrt(squared_norms(y))
         glows = dense and modality == Modality.RAMAN
         return cls(
             space,
@@ -113,7 +113,7 @@ class Gate:
         statistics = self.space.statistics(rows)
         unusual = self._unusual(statistics)
         if size_counts:
-            sizes = np.sqrt(energy(y))
+            sizes = np.sqrt(squared_norms(y))
             statistics[(sizes < self.size_range[0]) | (sizes > self.size_range[1]), T2] = np.inf
         suspect = ~(statistics <= self.limits).all(axis=1)
         codes = np.zeros(len(rows), dtype=np.uint8)
@@ -138,7 +138,7 @@ class Gate:
         noisy = (
             over[:, Q] & ~over[:, STRUCTURE] & ~over[:, T2] & (self.space.noise_per_roughness > 0)
         )
-        squares = energy(y)
+        squares = squared_norms(y)
         glowing = (squares > self.size_range[1] ** 2) & (
             roughness(y) < self.dye_roughness * squares
         )
@@ -165,7 +165,7 @@ class Gate:
 def _fall(y: NDArray) -> NDArray[np.float64]:
     """The size of the first quarter of each spectrum over that of the last."""
     quarter = max(y.shape[1] // 4, 1)
-    return np.sqrt(energy(y[:, :quarter]) / (energy(y[:, -quarter:]) + 1e-300))
+    return np.sqrt(squared_norms(y[:, :quarter]) / (squared_norms(y[:, -quarter:]) + 1e-300))
 
 
 def _space_and_held_out(

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from ...protocol import Modality, Reason
 from ...spectra.preprocessing import is_dense
 from ...spectra.preprocessing.axis import within
+from ..components import squared_norms
 from ..model.decision import REASONS
 from . import contaminants
 from .contaminants import Bands, shape_of
-from .tissue_space import energy
 
 # Blood raises amide III at 1305 cm-1 and hides the phosphate and collagen band beside it.
 _BLOOD_OVER_TISSUE = ((1305, 50, 1.0), (1240, 45, -1.0))
@@ -42,9 +42,9 @@ class Likeness:
             rows[:, self.start : self.start + len(self.pattern)],
             self.pattern.shape[1],
         )
-        along, squares = stretch @ self._directions, energy(stretch)
-        size = np.sqrt(np.maximum(squares - energy(along[:, shapes:]), 1e-10 * squares))
-        return (along[:, 0] if shapes == 1 else np.sqrt(energy(along[:, :shapes]))) / size
+        along, squares = stretch @ self._directions, squared_norms(stretch)
+        size = np.sqrt(np.maximum(squares - squared_norms(along[:, shapes:]), 1e-10 * squares))
+        return (along[:, 0] if shapes == 1 else np.sqrt(squared_norms(along[:, :shapes]))) / size
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,19 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...spectra.jit import kernel
-from ..components import Components
+from ..components import Components, squared_norms
 
 T2, Q, STRUCTURE, FILTERS = 0, 1, 2, slice(3, None)
 """The columns of `TissueSpace.statistics`."""
 
 
-def energy(rows: NDArray) -> NDArray:
-    return np.vecdot(rows, rows)
-
-
 def roughness(rows: NDArray) -> NDArray:
     """Noise has much of it, and bands have little."""
-    return energy(np.diff(rows, 2))
+    return squared_norms(np.diff(rows, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +49,7 @@ class TissueSpace:
         """`sample` is some of the rows that gave the mean and the components."""
         (axes, variances), centred = components, sample - mean
         residuals = centred - centred @ axes @ axes.T
-        q = energy(residuals) + 1e-12 * mean @ mean
+        q = squared_norms(residuals) + 1e-12 * mean @ mean
         smooth = max(np.median(q - noise_per_roughness * roughness(residuals)), 0.1 * np.median(q))
         along = axes.T @ moves
         filters = (moves - axes @ along) * mean.size / q.mean() + axes @ (along.T / variances).T
@@ -80,7 +76,7 @@ class TissueSpace:
         scores = along[:, :count]
         result = np.empty((len(rows), 3 + self.filters.shape[1]))
         result[:, T2] = scores**2 @ (1 / self.variances)
-        result[:, Q] = np.maximum(squares - energy(scores), 0)
+        result[:, Q] = np.maximum(squares - squared_norms(scores), 0)
         rough += np.einsum("ij,ij->i", scores @ bends - 2 * along[:, count : 2 * count], scores)
         noise = self.noise_per_roughness * np.maximum(rough, 0)
         result[:, STRUCTURE] = result[:, Q] / (self.smooth_remainder + noise)
@@ -96,13 +92,15 @@ class TissueSpace:
         excess = np.maximum(statistics[:, Q] ** 2 / self.remainder - 1, 0) * self.mean.size
         departure = statistics[:, T2] ** 2 + excess + 1e-30
         covered = self.mean + self.moves.T
-        alike = rows @ covered.T > 0.6 * np.sqrt(np.outer(energy(rows), energy(covered)))
+        alike = rows @ covered.T > 0.6 * np.sqrt(
+            np.outer(squared_norms(rows), squared_norms(covered))
+        )
         return alike * np.maximum(statistics[:, FILTERS], 0) ** 2 / departure[:, None]
 
 
 @kernel
 def _centre(rows: NDArray, mean: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """The rows less the mean, with the energy and the roughness of each."""
+    """The rows less the mean, with the squared norm and the roughness of each."""
     centred, squares, rough = np.empty_like(rows), np.empty(len(rows)), np.empty(len(rows))
     for i in range(len(rows)):
         source, row, total, bent = rows[i], centred[i], 0.0, 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...spectra.preprocessing import Interpolation, map_blocks
-from ..gate.tissue_space import energy
+from ..components import squared_norms
 
 SHIFTS_CM1 = (-2.25, -2, -1.5, -1, 1, 1.5, 2, 2.25)  # beyond, the gate's shift check takes over
 
@@ -24,7 +24,7 @@ def shifted_copies(
 
 
 def sizes_of(y: NDArray) -> NDArray[np.float64]:
-    return map_blocks(y, lambda block: np.sqrt(energy(block)))
+    return map_blocks(y, lambda block: np.sqrt(squared_norms(block)))
 
 
 def at_size(y: NDArray, size: float) -> NDArray[np.float64]:

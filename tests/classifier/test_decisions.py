@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 
 from margent.classifier import Assessment, Thresholds
 from margent.classifier.model.decision import NO_RESULT, NON_TUMOUR, TUMOUR, Ceilings
@@ -64,6 +64,8 @@ def test_only_a_finite_usual_ungated_score_below_the_band_is_non_tumour():
 def test_auc_matches_scikit_learn(tumours, others):
     values, truth = np.r_[tumours, others].round(), np.r_[tumours * 0 + 1, others * 0]
     assert metrics.auc(values, truth) == pytest.approx(roc_auc_score(truth, values))
+    alarms, hits, _ = roc_curve(truth, values, drop_intermediate=False)
+    np.testing.assert_allclose(metrics.roc_curve(np.array(values), np.array(truth)), [alarms, hits])
 
 
 def perfect(patients, spectra):

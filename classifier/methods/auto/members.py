@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, lapack
 
-from ...components import principal_axes
-from ..svm.kernel_scorer import squared_norms
+from ...components import principal_axes, squared_norms
 from .scorer import View, ViewScorer, as_support, laplace_kernel
 
 PENALTIES = np.array([3e-6, 3e-5, 3e-4, 3e-3, 3e-2, 3e-1])

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from ....spectra.jit import kernel
 from ....spectra.preprocessing import Chain, Step, map_blocks
+from ...components import squared_norms
 from ...model.scorer import Scorer
-from ..svm.kernel_scorer import squared_norms
 
 _LEAST_SQUARE = 1e-6
 _KERNEL_ROWS = 64  # so that their kernel stays in the processor's cache

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from ....protocol import Modality
 from ....spectra import InputError
 from ....spectra.preprocessing import Crop, Snv, Step, is_dense
+from ...components import squared_norms
 from ...method import Method
 from ...model.file import MAX_BYTES
 from ..base import BinaryClassifier, at_most, merit, positive_values, unit_of
 from ..paper_steps import smoothed
-from ..svm.kernel_scorer import squared_norms
 from .scorer import HyperplaneScorer, contrast, hyperplane_distance, neighbour_products
 
 _REGIONS_CM1 = ((1000.0, 1800.0), (2800.0, 3800.0))

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ...components import squared_norms
 from ...model.scorer import Scorer
-from ..svm.kernel_scorer import squared_distances, squared_norms
+from ..svm.kernel_scorer import squared_distances
 
 _BLOCK_ROWS = 64
 

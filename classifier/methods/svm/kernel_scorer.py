@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ...components import squared_norms
 from ...model.scorer import Scorer
 
 _BLOCK_ROWS = 512
@@ -18,10 +19,6 @@ def squared_distances(rows: NDArray, others: NDArray, other_norms: NDArray) -> N
     distances += other_norms
     distances += squared_norms(rows)[:, None]
     return np.maximum(distances, 0, out=distances)
-
-
-def squared_norms(rows: NDArray) -> NDArray:
-    return np.einsum("ij,ij->i", rows, rows)
 
 
 @dataclass(frozen=True, eq=False)

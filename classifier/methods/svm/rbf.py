@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ....protocol import Modality
 from ....spectra import InputError
 from ....spectra.preprocessing import Bridge, Snv, Step, is_dense
+from ...components import squared_norms
 from ...method import Method
 from ..base import (
     BinaryClassifier,
@@ -20,7 +21,7 @@ from ..base import (
 )
 from ..paper_steps import smoothed
 from . import smo
-from .kernel_scorer import KernelScorer, squared_distances, squared_norms
+from .kernel_scorer import KernelScorer, squared_distances
 
 MAX_ROWS = 15_000
 """The kernel matrix of this many rows takes 0.9 GB."""

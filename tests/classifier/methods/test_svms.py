@@ -9,7 +9,8 @@ from sklearn.svm import SVC, LinearSVC
 
 from margent.classifier import LinearSvm, RbfSvm
 from margent.classifier.equation.equation import contributions
-from margent.classifier.methods.svm.linear_solver import fit_linear_svm
+from margent.classifier.methods.auto.scorer import as_support, laplace_kernel
+from margent.classifier.methods.svm.linear_solver import fit_linear_svm, fit_linear_svms
 from margent.classifier.methods.svm.rbf import half_means_scores
 from margent.spectra import InputError
 
@@ -23,6 +24,20 @@ def test_the_linear_solver_agrees_with_linearsvc(count, points, dtype, clouds):
     z = (rows - rows.mean(axis=0, dtype=float)) / rows.std(axis=0, dtype=float)
     peer = LinearSVC(C=0.5, dual=False, tol=1e-10).fit(z, is_tumour)
     assert ours(rows) == pytest.approx(peer.decision_function(z), abs=1e-3)
+
+
+@pytest.mark.parametrize(("count", "points"), [(30, 60), (400, 12)])
+def test_fits_that_go_on_from_each_other_equal_fits_made_alone(count, points, clouds):
+    rows, is_tumour = clouds(count, points)
+    costs = [1e-3, 0.03, 10, 0.01]
+    for c, ours in zip(costs, fit_linear_svms(rows, is_tumour, costs), strict=True):
+        assert ours(rows) == pytest.approx(fit_linear_svm(rows, is_tumour, c=c)(rows), abs=1e-6)
+
+
+def test_the_laplace_kernel_is_exact_to_rounding_at_every_distance():
+    points = np.geomspace(0.1, 1e3, 500)[:, None]
+    (found,) = laplace_kernel(np.zeros((1, 1)), as_support(points))
+    assert found == pytest.approx(np.exp(-np.sqrt(points[:, 0] ** 2 + 1e-6)), abs=2e-15, rel=0)
 
 
 def test_a_mapped_library_is_not_copied_and_rows_of_no_weight_are_not_read(tmp_path, clouds):
