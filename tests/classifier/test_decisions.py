@@ -65,7 +65,7 @@ def test_auc_matches_scikit_learn(tumours, others):
     values, truth = np.r_[tumours, others].round(), np.r_[tumours * 0 + 1, others * 0]
     assert metrics.auc(values, truth) == pytest.approx(roc_auc_score(truth, values))
     alarms, hits, _ = roc_curve(truth, values, drop_intermediate=False)
-    np.testing.assert_allclose(metrics.roc_curve(np.array(values), np.array(truth)), [alarms, hits])
+    np.testing.assert_allclose(metrics.roc_curve(values, truth > 0), [alarms, hits])
 
 
 def perfect(patients, spectra):

@@ -53,7 +53,7 @@ class LinearSvmFitter(BinaryClassifier):
             scores, equations = self._held_out(
                 X[sample], is_tumour[sample], patients[sample], costs
             )
-            best = merit(scores, is_tumour[sample]).argmax()
+            best = int(merit(scores, is_tumour[sample]).argmax())
             # The loss is a sum over rows, so the same balance needs less c when there are more.
             self.c_ = float(costs[best]) * sample.size / rows.size
             self.unit_, start = unit_of(scores[best]), equations[best]

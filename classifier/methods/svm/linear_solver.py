@@ -24,6 +24,7 @@ from ...model.scorer import LinearScorer
 
 _STAGE = "Fitting the linear SVM"
 _TOO_HARD = "The linear SVM did not converge. Use a smaller c."
+_BLOCK_ROWS = 1024
 _MAX_STEPS = 500
 _MAX_REFINEMENTS = 12
 _SAMPLE_PER_CHANNEL = 3
@@ -148,9 +149,11 @@ class _Hessian:
         """Few rows cross the margin at a step, so only those are added or taken away."""
         if np.count_nonzero(inside != self._summed) >= np.count_nonzero(inside):
             self._summed, self._products = np.zeros_like(inside), np.zeros((self._size,) * 2)
-        for rows, sign in ((inside & ~self._summed, 1), (self._summed & ~inside, -1)):
-            if rows.any():
-                z = self.design.formed(self.used[rows], self.weight[rows])
+        for crossed, sign in ((inside & ~self._summed, 1), (self._summed & ~inside, -1)):
+            rows = np.flatnonzero(crossed)
+            for start in range(0, rows.size, _BLOCK_ROWS):
+                block = rows[start : start + _BLOCK_ROWS]
+                z = self.design.formed(self.used[block], self.weight[block])
                 self._products += sign * (z.T @ z)
         self._summed = inside
         return self._products
