@@ -44,7 +44,9 @@ def replay(ids: tuple[str, ...], jobs: int | None, data_dir: Path | None, as_jso
     results, damage = [], []
     with progress_bars() as progress:
         progress("Replaying", 0, total)
-        for replayed, errors in parallel(delayed(_in_worker)(folder, share) for share in shares):
+        for part in parallel(delayed(_in_worker)(folder, share) for share in shares):
+            assert part is not None
+            replayed, errors = part
             results += replayed
             damage += errors
             progress("Replaying", len(results), total)

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from margent.protocol.worklist import read_label_sheet
-from margent.spectra import InputError
+from margent.spectra import InputError, read_sheet, workbook_bytes
 
 MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 PARTS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -92,7 +92,7 @@ def test_other_worksheets_and_a_signature_are_no_obstacle(theatre, margent_here,
     refused = margent_here.refusal(
         "labels", "import", save_as_excel(tmp_path / "a.xlsx", worksheets)
     )
-    assert "line 3 of Tuesday" in refused
+    assert "Line 3 of Tuesday" in refused
 
 
 def test_a_diagnosis_split_at_its_comma_is_never_read_by_halves(tmp_path):
@@ -100,3 +100,14 @@ def test_a_diagnosis_split_at_its_comma_is_never_read_by_halves(tmp_path):
     path.write_text("case,site,diagnosis\n7,S0001B,normal, with carcinoma\n", encoding="utf-8")
     with pytest.raises(InputError, match="4 cells"):
         read_label_sheet(path)
+
+
+def test_whatever_was_typed_comes_back_from_a_workbook_as_that_text(tmp_path):
+    typed = ["007", "1-2", "=1+1", "{=A1}", "<r>a</r>", "<r><t>b</t></r>", "a & <b>", "_x0041_"]
+    typed += ["http://a.example", "Größe", ""]
+    path = tmp_path / "worklist.xlsx"
+    path.write_bytes(workbook_bytes(["site", "case"], [["s\a", text] for text in typed]))
+    assert [row.cells for row in read_sheet(path).rows] == [("s", text) for text in typed]
+    cells = openpyxl.load_workbook(path).active["B"]
+    assert {cell.number_format for cell in cells} == {"@"}
+    assert {cell.data_type for cell in cells[:-1]} == {"s"}
