@@ -28,6 +28,14 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 Decorator = Callable[[Any], Any]
 
 jobs_option = click.option("--jobs", type=click.IntRange(1), help="Cores to use. Default: all.")
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0),
+    default=0,
+    help="Another number gives another simulated instrument.",
+)
+by_option = click.option("--by", required=True, help="Your name, for the record.")
+reason_option = click.option("--reason", required=True, help="Why, for the record.")
 
 
 def together(*options: Decorator) -> Decorator:

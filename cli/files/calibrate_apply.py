@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from ..common.options import EXISTING_FILE, NEW_FILE
+from ..common.options import EXISTING_FILE
 from ..common.output import json_option, progress_bars
 from ..common.reading import reading_options
-from .convert import require_output_name, write_converted
+from .convert import out_option, require_output_name, write_converted
 
 
 @click.command()
@@ -16,9 +16,7 @@ from .convert import require_output_name, write_converted
 @click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
-@click.option(
-    "--out", required=True, type=NEW_FILE, help="A .csv for a table, or a .jdx for JCAMP-DX."
-)
+@out_option
 @click.option("--dark", type=EXISTING_FILE, help="A dark for the files, in place of any other.")
 @click.option("--dark-subtracted", is_flag=True, help="The files' dark is already subtracted.")
 @reading_options(without=("laser_nm", "axis"))

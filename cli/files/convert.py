@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...spectra.wording import counted
+from ..common.options import NEW_FILE
 from ..common.output import json_option, note, print_json, progress_bars
 from ..common.reading import reading_options
 
@@ -14,15 +15,14 @@ if TYPE_CHECKING:
 
 _JCAMP = (".jdx", ".dx", ".jcm")
 
+out_option = click.option(
+    "--out", required=True, type=NEW_FILE, help="A .csv for a table, or a .jdx for JCAMP-DX."
+)
+
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A .csv for a table, or a .jdx for JCAMP-DX.",
-)
+@out_option
 @click.option(
     "--modality",
     type=click.Choice(["raman", "ftir", "qcl"], case_sensitive=False),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..common.options import SIMULATED_RIG
+from ..common.options import SIMULATED_RIG, seed_option
 from ..common.output import json_option, note, print_json, print_table, progress_bars
 
 if TYPE_CHECKING:
@@ -21,12 +21,7 @@ TRAINING_PATIENTS = 40
     "--rig", type=SIMULATED_RIG, default="raman", help="The rig to simulate. Default: raman."
 )
 @click.option("--headless", is_flag=True, help="Check a few sites and exit, with no console.")
-@click.option(
-    "--seed",
-    type=click.IntRange(0),
-    default=0,
-    help="Another number gives another simulated instrument.",
-)
+@seed_option
 @json_option
 def demo(rig: str, headless: bool, seed: int, as_json: bool) -> None:
     """Calibrate, train and check a specimen on a simulated rig."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..common.options import EXISTING_FILE, SIMULATED_RIG, together
+from ..common.options import EXISTING_FILE, SIMULATED_RIG, seed_option, together
 from ..common.output import data_dir_option, json_option, note, print_json, progress_bars
 from ..common.reading import reading_options
 from .control import NO_LIGHT_CONTROL
@@ -28,12 +28,7 @@ daemon_options = together(
     click.option(
         "--model", type=EXISTING_FILE, help="Score with this model. Default: the active one."
     ),
-    click.option(
-        "--seed",
-        type=click.IntRange(0),
-        default=0,
-        help="Another number gives another simulated instrument.",
-    ),
+    seed_option,
     click.option(
         "--speed",
         type=click.FloatRange(1, 200),

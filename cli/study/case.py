@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..common.options import NEW_FILE
+from ..common.options import NEW_FILE, by_option, reason_option
 from ..common.output import (
     data_dir_option,
     json_option,
@@ -198,8 +198,8 @@ def select_face(code: str, specimen: str, face: str, data_dir: Path | None, as_j
 @click.argument("number", metavar="SITE", type=int)
 @click.argument("specimen")
 @click.argument("face")
-@click.option("--by", required=True, help="Your name, for the record.")
-@click.option("--reason", required=True, help="Why, for the record.")
+@by_option
+@reason_option
 def correct(code: str, data_dir: Path | None, as_json: bool, **change: Any) -> None:
     """Say that a site was on another face. SITE is its number in `case show`."""
     from ...protocol import study
@@ -210,8 +210,8 @@ def correct(code: str, data_dir: Path | None, as_json: bool, **change: Any) -> N
 @_subcommand("correct-patient")
 @click.argument("code")
 @click.option("--patient", required=True, help="The right patient's study code.")
-@click.option("--by", required=True, help="Your name, for the record.")
-@click.option("--reason", required=True, help="Why, for the record.")
+@by_option
+@reason_option
 def correct_patient(code: str, data_dir: Path | None, as_json: bool, **change: Any) -> None:
     """Say that a case belongs to another patient."""
     from ...protocol import study
@@ -222,7 +222,7 @@ def correct_patient(code: str, data_dir: Path | None, as_json: bool, **change: A
 @_subcommand("note")
 @click.argument("measurement", metavar="ID")
 @click.argument("text")
-@click.option("--by", required=True, help="Your name, for the record.")
+@by_option
 @click.option("--void", is_flag=True, help="Void the measurement, with TEXT as the reason.")
 def annotate(data_dir: Path | None, as_json: bool, **values: Any) -> None:
     """Add a note to a measurement, or void it."""

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ...spectra.wording import counted
+from ..common.options import by_option, reason_option
 from ..common.output import data_dir_option, json_option, print_json
 from ..common.study_commands import asking
 
@@ -13,8 +14,8 @@ _ANSWER_S = 3600  # the whole journal is written anew
 
 @click.command()
 @click.option("--patient", required=True, help="The patient's study code.")
-@click.option("--by", required=True, help="Your name, for the record.")
-@click.option("--reason", required=True, help="Why, for the record.")
+@by_option
+@reason_option
 @click.option("--yes", is_flag=True, help="Really erase. Without it, only say what would go.")
 @data_dir_option
 @json_option

@@ -9,7 +9,7 @@ import click
 
 from ...spectra.wording import counted
 from ..common.case_choice import case_options, journal_spectra
-from ..common.options import EXISTING_FILE, NEW_FILE
+from ..common.options import EXISTING_FILE, NEW_FILE, by_option, reason_option
 from ..common.output import (
     data_dir_option,
     json_option,
@@ -111,8 +111,8 @@ def import_labels(
 
 @labels.command()
 @click.argument("site")
-@click.option("--by", required=True, help="Your name, for the record.")
-@click.option("--reason", required=True, help="Why, for the record.")
+@by_option
+@reason_option
 @data_dir_option
 @json_option
 def withdraw(data_dir: Path | None, as_json: bool, **values: str) -> None:
@@ -139,8 +139,8 @@ def meanings(data_dir: Path | None, as_json: bool) -> None:
 @labels.command("correct-meaning")
 @click.argument("diagnosis")
 @click.argument("meaning", type=click.Choice(_MEANINGS, case_sensitive=False))
-@click.option("--by", required=True, help="Your name, for the record.")
-@click.option("--reason", required=True, help="Why, for the record.")
+@by_option
+@reason_option
 @click.option("--dry-run", is_flag=True, help="Only say what would happen.")
 @data_dir_option
 @json_option

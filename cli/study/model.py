@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..common.options import EXISTING_FILE, NEW_FILE
+from ..common.options import EXISTING_FILE, NEW_FILE, reason_option
 from ..common.output import data_dir_option, json_option, print_json, print_table
 from ..common.study_commands import ask_once, asking
 from ..operate.measure import print_measurements
@@ -171,7 +171,7 @@ def rollback(data_dir: Path | None, as_json: bool) -> None:
 
 @model.command()
 @_hash_argument
-@click.option("--reason", required=True, help="Why, for the record.")
+@reason_option
 @data_dir_option
 @json_option
 def retire(key: str, reason: str, data_dir: Path | None, as_json: bool) -> None:

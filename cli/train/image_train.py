@@ -12,7 +12,7 @@ from ..common.output_paths import check_outputs
 from ..common.reading import reading_options
 from ..files.image import preparation_option, width_option
 from .protections import ceiling_options, figure_row, print_missed, screen_option
-from .tables import wavenumber_range
+from .tables import range_option
 
 
 def _labels(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
@@ -34,13 +34,7 @@ _CLASS: dict[str, Any] = {"required": True, "multiple": True, "metavar": "A,B", 
     is_flag=True,
     help="Leave out rectangles, not cases. The figures may then be far too good.",
 )
-@click.option(
-    "--range",
-    "range_cm1",
-    type=wavenumber_range,
-    metavar="LOW:HIGH",
-    help="Use only these wavenumbers, in cm-1.",
-)
+@range_option
 @click.option(
     "--c",
     type=click.FloatRange(0, min_open=True),

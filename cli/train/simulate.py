@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ...spectra.wording import counted
-from ..common.options import NEW_FILE, SIMULATED_RIG
+from ..common.options import NEW_FILE, SIMULATED_RIG, seed_option
 from ..common.output import json_option, print_json, progress_bars
 
 
@@ -23,12 +23,7 @@ from ..common.output import json_option, print_json, progress_bars
     default=0,
     help="The number of the first patient. The same number always gives the same tissue.",
 )
-@click.option(
-    "--seed",
-    type=click.IntRange(0),
-    default=0,
-    help="Another number gives another simulated instrument.",
-)
+@seed_option
 @click.option("--out", required=True, type=NEW_FILE, help="The table to write.")
 @json_option
 def simulate(

@@ -30,6 +30,15 @@ def wavenumber_range(text: str) -> tuple[float, float]:
     return float(low), float(high)
 
 
+range_option = click.option(
+    "--range",
+    "range_cm1",
+    type=wavenumber_range,
+    metavar="LOW:HIGH",
+    help="Use only these wavenumbers, in cm-1.",
+)
+
+
 def cohort_options(*, model_has_labels: bool) -> Decorator:
     """The table, its classes and what to report. `load_spectra` takes its share of them."""
     return together(
@@ -110,13 +119,7 @@ fold_options = together(
 study_options = together(
     cohort_options(model_has_labels=False),
     click.option("--modality", type=RIG, help="The kind of spectra, if the file does not say."),
-    click.option(
-        "--range",
-        "range_cm1",
-        type=wavenumber_range,
-        metavar="LOW:HIGH",
-        help="Use only these wavenumbers, in cm-1.",
-    ),
+    range_option,
     fold_options,
 )
 """Adds the table and the options that `load_study` takes."""
