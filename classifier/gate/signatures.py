@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...protocol import Modality, Reason
+from ...spectra.jit import kernel
 from ...spectra.preprocessing import is_dense
 from ...spectra.preprocessing.axis import within
-from ..components import squared_norms
 from ..model.decision import REASONS
 from . import contaminants
 from .contaminants import Bands, shape_of
@@ -34,17 +34,35 @@ class Likeness:
 
     @cached_property
     def _directions(self) -> NDArray:
-        return np.hstack([self.pattern, self.baselines])
+        return np.ascontiguousarray(np.hstack([self.pattern, self.baselines]).T)
 
-    @np.errstate(all="ignore")  # a flat stretch is like nothing
     def __call__(self, rows: NDArray) -> NDArray[np.float64]:
-        stretch, shapes = (
-            rows[:, self.start : self.start + len(self.pattern)],
-            self.pattern.shape[1],
-        )
-        along, squares = stretch @ self._directions, squared_norms(stretch)
-        size = np.sqrt(np.maximum(squares - squared_norms(along[:, shapes:]), 1e-10 * squares))
-        return (along[:, 0] if shapes == 1 else np.sqrt(squared_norms(along[:, :shapes]))) / size
+        if not 0 <= self.start <= rows.shape[1] - len(self.pattern):  # the loop would not notice
+            raise ValueError("A contaminant's pattern lies outside the spectrum.")
+        rows = np.ascontiguousarray(rows, np.float64)
+        return _cosines(rows, self.start, self._directions, self.pattern.shape[1])
+
+
+@kernel
+def _cosines(rows: NDArray, start: int, directions: NDArray, shapes: int) -> NDArray:
+    """The first `shapes` directions are a pattern, and the rest baselines. NaN if a row is flat."""
+    cosines = np.empty(len(rows))
+    for i in range(len(rows)):
+        stretch = rows[i, start : start + directions.shape[1]]
+        squares = first = in_pattern = in_baselines = 0.0
+        for j in range(stretch.size):
+            squares += stretch[j] * stretch[j]
+        for k in range(len(directions)):
+            direction, along = directions[k], 0.0
+            for j in range(stretch.size):
+                along += stretch[j] * direction[j]
+            if k < shapes:
+                first, in_pattern = along, in_pattern + along * along
+            else:
+                in_baselines += along * along
+        size = np.sqrt(max(squares - in_baselines, 1e-10 * squares))
+        cosines[i] = (first if shapes == 1 else np.sqrt(in_pattern)) / size
+    return cosines
 
 
 @dataclass(frozen=True, eq=False)

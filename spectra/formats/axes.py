@@ -9,17 +9,28 @@ from ..errors import InputError
 from .stored import Stored
 
 _LEAST_POINTS = 8
+_FIRST_LOOK = 4096
 _MOST_STRAYS = 3
 _SEPARATELY = "Save each spectrum as a file of its own, and read the folder"
 
 
 def steps_evenly(values: NDArray) -> bool:
     """Whether they only rise or only fall, in steps that change no more than a grating's do."""
-    steps = np.diff(values[np.isfinite(values)].astype(np.float64))
-    if steps.size < _LEAST_POINTS - 1 or not ((steps > 0).all() or (steps < 0).all()):
+    if values.size > _FIRST_LOOK and not _one_way(_steps(values[:_FIRST_LOOK])):
+        return False  # a whole column of a mapped file is slow to read
+    steps = _steps(values)
+    if steps.size < _LEAST_POINTS - 1 or not _one_way(steps):
         return False
     small, large = np.sort(np.abs(steps))[[steps.size // 10, -1 - steps.size // 10]]
     return bool(large < 4 * small)
+
+
+def _steps(values: NDArray) -> NDArray[np.float64]:
+    return np.diff(values[np.isfinite(values)].astype(np.float64))
+
+
+def _one_way(steps: NDArray) -> bool:
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def is_axis(values: NDArray) -> bool:
