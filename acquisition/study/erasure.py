@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from ..storage.entries import Kind
 from ..storage.journal import Draft
 from ..storage.writer import rescued_files
 from .case import case_headers
-from .meanings import wording_key
+from .meanings import worded
 
 _ERASED = "[erased]"
 # These describe the rig and the models, and may share a name with a case only by chance.
@@ -60,8 +61,12 @@ class _Patient:
         return row.kind not in _NOBODYS and (
             row.scope in self.cases
             or row.subject in self.subjects
-            or any(f'"case":{_quoted(case)}' in row.body for case in self.cases)
+            or any(map(row.body.__contains__, self._case_fields))
         )
+
+    @cached_property
+    def _case_fields(self) -> list[str]:
+        return [f'"case":{_quoted(case)}' for case in self.cases]
 
 
 class _Redactor:
@@ -77,7 +82,7 @@ class _Redactor:
 
     def may_change(self, row: JournalRow) -> bool:
         body = row.body.casefold()
-        return row.kind == Kind.MODEL_REPORT or any(clue in body for clue in self._clues)
+        return row.kind == Kind.MODEL_REPORT or any(map(body.__contains__, self._clues))
 
     def row(self, row: JournalRow) -> JournalRow:
         if (body := self._json(found := json.loads(row.body))) != found:
@@ -163,8 +168,7 @@ def _find(archive: Archive, code: str) -> tuple[_Patient, int]:
     made = [measurement for case in cases for measurement in archive.of_case(case)]
     sites = {measurement.site.code for measurement in made if measurement.site}
     own, others = set[str](), set[str]()
-    for entry in archive.journal.find(Kind.LABEL):
-        wording = wording_key(entry.read(study.LabelEntry).diagnosis)
+    for wording, entry in worded(archive.journal.find(Kind.LABEL)):
         (own if entry.subject in sites else others).add(wording)
     return _Patient(code, cases, sites | {each.id for each in made}, own - others), len(made)
 

@@ -1,6 +1,7 @@
 """What each of a study's diagnoses means: tumour, non-tumour, excluded, or still pending."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from pydantic_core import from_json
 
@@ -29,15 +30,21 @@ def remembered(archive: Archive) -> dict[str, study.LabelEntry]:
     return {wording_key(label.diagnosis): label for label in labels if label.diagnosis}
 
 
+def worded(labels: Iterable[Entry]) -> Iterator[tuple[str, Entry]]:
+    """Each with its `wording_key`. Thousands share a body, which is parsed once."""
+    keys: dict[str, str] = {}
+    for entry in labels:
+        if entry.body not in keys:
+            keys[entry.body] = wording_key(entry.read(study.LabelEntry).diagnosis)
+        yield keys[entry.body], entry
+
+
 def by_wording(archive: Archive) -> dict[str, list[Entry]]:
     """By `wording_key`, the newest label of each site."""
     newest = {entry.subject: entry for entry in archive.journal.find(Kind.LABEL)}
-    keys: dict[str, str] = {}
     found: dict[str, list[Entry]] = {}
-    for entry in newest.values():
-        if entry.body not in keys:
-            keys[entry.body] = wording_key(entry.read(study.LabelEntry).diagnosis)
-        found.setdefault(keys[entry.body], []).append(entry)
+    for key, entry in worded(newest.values()):
+        found.setdefault(key, []).append(entry)
     return found
 
 
@@ -46,7 +53,8 @@ def listing(archive: Archive) -> study.Meanings:
     known, sites, found = remembered(archive), by_wording(archive), []
     for key in sorted(known.keys() - FIXED.keys()):
         counts = Counter[study.Meaning]({known[key].meaning: 0})
-        counts.update(from_json(entry.body)["meaning"] for entry in sites.get(key, ()))
+        for body, count in Counter(entry.body for entry in sites.get(key, ())).items():
+            counts[from_json(body)["meaning"]] += count
         found += (
             study.Wording(diagnosis=known[key].diagnosis, meaning=meaning, sites=count)
             for meaning, count in counts.items()
