@@ -1,6 +1,7 @@
 """How long users wait for each command and client call, start-up included, at two sizes.
 
-Name a part to run it alone, such as `--study`, and add numbers for other sizes than its own.
+Name a part to run it alone, such as `--study`, and add numbers for other sizes than its own,
+such as `--study 100000`.
 """
 
 import argparse
@@ -11,11 +12,11 @@ from commands_on_journals import records, study
 from harness import scratch_folder
 
 PARTS = {
-    tables: ("spectra in the table", [120, 6000]),
-    training: ("spectra in the table", [120, 6000]),
+    tables: ("spectra in the table", [120, 3000]),
+    training: ("spectra in the table", [120, 3000]),
     folder: ("older files in the watched folder", [0, 30_000]),
     records: ("measurements with their frames", [20, 2000]),
-    study: ("measurements in cases", [60, 100_000]),
+    study: ("measurements in cases", [60, 20_000]),
 }
 
 
