@@ -59,7 +59,7 @@ def demo(*options: str) -> None:
 def test(*paths: str) -> None:
     install("test")
     # Most tests wait on simulated instruments, so more workers than cores pays. Threads do not.
-    pytest = ["-m", "pytest", "-q", "-n", os.environ.get("WORKERS", "4"), "--dist", "worksteal"]
+    pytest = ["-m", "pytest", "-q", "-n", os.environ.get("WORKERS", "6"), "--dist", "worksteal"]
     run(PYTHON, "-P", *pytest, *paths, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 

@@ -1,5 +1,6 @@
 """The scoring worker: a child of the daemon that can be killed without losing anything."""
 
+import gc
 import os
 import signal
 import sys
@@ -47,6 +48,7 @@ def _exit_with_the_daemon(link_lost: zmq.Socket) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the daemon, which then ends us
+    gc.set_threshold(50_000)  # loading the kernels makes many objects and no garbage
     setup = scoring.WorkerSetup.model_validate_json(sys.stdin.readline())
     socket = new_socket(zmq.Context.instance(), zmq.DEALER)
     socket.routing_id = setup.routing_id.encode()

@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import pickle
 import re
 import shlex
 import subprocess
@@ -16,6 +17,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from margent import classifier, simulators
+from margent.calibration.fitting import axis
 from margent.cli.main import margent as command_line
 from margent.protocol import Client, DaemonUnavailableError
 
@@ -39,6 +41,21 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"A skip is a failure in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _lamps_identified_once():
+    """Every seeded Raman bench calibrates on the same peaks, and naming them is a pure function."""
+    identify, found = axis.identify, {}
+
+    def remembering(*arguments):
+        if (key := pickle.dumps(arguments)) not in found:
+            found[key] = identify(*arguments)
+        return found[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(axis, "identify", remembering)
+        yield
 
 
 @pytest.fixture(scope="session")
