@@ -12,8 +12,9 @@ from ...protocol import NoResultError, Reason, RefusedError
 from ...protocol.commands import LatchedFault
 from ...spectra import Record
 from ..settings import SafetySettings
+from ..storage.archive import Archive
 from ..storage.entries import Kind
-from ..storage.journal import Draft, Journal
+from ..storage.journal import Draft
 from ..transport.work_queue import log, log_failure
 from .timekeeper import Timekeeper
 
@@ -32,11 +33,14 @@ class _Declaration(Record):
 class LivingTissue:
     """Whether the dose limits apply. A declaration holds until the opposite one, in any run."""
 
-    def __init__(self, journal: Journal, in_cavity: Callable[[], bool]) -> None:
-        self._journal = journal
+    def __init__(self, archive: Archive, in_cavity: Callable[[], bool], *, has_laser: bool) -> None:
+        self._journal = archive.journal
         self._in_cavity = in_cavity
-        newest = journal.find(Kind.TISSUE, newest=1)
-        self._declared = self._stored = bool(newest) and newest[0].read(_Declaration).living
+        newest = archive.journal.find(Kind.TISSUE, newest=1)
+        # An entry that a salvage lost may have declared living tissue.
+        in_doubt = has_laser and bool(archive.lost) and not archive.since_last_loss(newest)
+        living = in_doubt or (bool(newest) and newest[0].read(_Declaration).living)
+        self._declared = self._stored = living
 
     @property
     def declared(self) -> bool:

@@ -65,10 +65,11 @@ class RigSession:
         self.light = LightControl(
             spectrometer, settings.safety, timekeeper, settings.service.time_scale
         )
-        self.tissue = LivingTissue(archive.journal, in_cavity)
         self._needs_reconnect = False
         self._unit = self._identify()
         self._health = spectrometer.check()
+        has_laser = self._unit.instrument.source is not None
+        self.tissue = LivingTissue(archive, in_cavity, has_laser=has_laser)
 
     @property
     def unit(self) -> ConnectedInstrument:

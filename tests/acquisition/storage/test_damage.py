@@ -96,6 +96,24 @@ def test_a_case_that_lost_an_outcome_never_reads_as_clear(sound, margent_here, t
     assert b["measurements"][1]["reason"] == "storage" and "lost to damage" in b["notice"]
 
 
+def test_a_lost_declaration_never_lifts_the_dose_limits(sound, simulated_rig, tmp_path):
+    def start(folder):
+        return simulated_rig("qcl", data_dir=folder, in_process=True, prepare=False)
+
+    rig = start(folder := shutil.copytree(sound, tmp_path / "damaged"))
+    rig.client.arm(living=True)
+    rig.close()
+    flip_in(folder, "tissue", "body", nth=-1)
+    salvage(folder, tmp_path / "saved")
+    restore(tmp_path / "saved", tmp_path / "new")
+
+    rig = start(tmp_path / "new")
+    assert rig.client.status().living
+    rig.client.arm(excised=True)
+    rig.restart()
+    assert not rig.client.status().living
+
+
 @settings(max_examples=15)
 @given(where=st.floats(0, 1, exclude_max=True), harm=st.sampled_from(["zeroed", "flipped", "cut"]))
 def test_salvage_keeps_or_lists_every_entry_and_a_backup_fills_the_gaps(sound, where, harm):
