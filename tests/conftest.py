@@ -104,7 +104,7 @@ class Command:
         """`margent serve` in a process of its own, from when it answers."""
         process = subprocess.Popen(self.argv("serve", *arguments), env=self.env)
         try:
-            wait_until(lambda: process.poll() is not None or self._answers(), 150)
+            wait_until(lambda: process.poll() is not None or self._answers(), 150, 0.05)
             assert process.poll() is None, "the daemon did not start"
             yield process
         finally:
@@ -136,11 +136,11 @@ class InProcessCommand(Command):
         return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=30, pause_s=0.005):
     give_up = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < give_up, "the condition never came true"
-        time.sleep(0.002)
+        time.sleep(pause_s)
     return result
 
 

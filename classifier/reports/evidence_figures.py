@@ -10,7 +10,7 @@ from ..training.validation import Validation
 _PANELS = (
     ("clean_face_cleared", "Clean faces cleared", "max_missed"),
     ("involved_face_missed", "Involved faces missed", "max_missed"),
-    ("clean_face_flagged", "Clean faces flagged", "max_false_alarms"),
+    ("clean_face_flagged", "Clean faces called positive", "max_false_alarms"),
 )
 
 

@@ -46,7 +46,9 @@ def test_a_simulated_rig_collects_with_no_model(margent, tmp_path):
     assert "shift error" in report.read_text(encoding="utf-8").lower()
 
 
-def test_held_out_mice_get_the_same_scores_live_as_offline(margent, reference_data, tmp_path):
+def test_held_out_mice_get_the_same_scores_live_as_offline(
+    margent, margent_here, reference_data, tmp_path
+):
     mice = read(reference_data / "tissue" / "raman-mouse-colon" / "spectra.csv")
     held = np.unique(mice.patients, return_inverse=True)[1] % 5 == 0
     labels = {"tumour": ["adenoma", "carcinoma"], "non_tumour": ["normal"]}
@@ -55,7 +57,7 @@ def test_held_out_mice_get_the_same_scores_live_as_offline(margent, reference_da
     write_table(mice.take(held), table := tmp_path / "held.csv")
     with margent.serving("--replay", table, "--model", file):
         live = margent.json("measure", "--count", held.sum())["measurements"]
-    offline = margent.json("score", file, table)["results"]
+    offline = margent_here.json("score", file, table)["results"]
     for key in ("sample_id", "outcome", "reason"):
         assert [m[key] for m in live] == [r[key] for r in offline]
     assert [m["score"] for m in live] == pytest.approx([r["score"] for r in offline], abs=1e-6)

@@ -66,7 +66,7 @@ function faceWords({ validation }) {
   const plans = { face: `face of ${count(validation.sites_per_face, "site")}`, specimen: `specimen of ${count(validation.faces, "such face")}` };
   return validation.sites_per_face == null ? [] : Object.entries(plans).map(([unit, plan]) =>
     `A clean ${plan} is cleared ${share(`clean_${unit}_cleared`)} of the time, left unresolved ${share(`clean_${unit}_unresolved`)} ` +
-    `and flagged ${share(`clean_${unit}_flagged`)}. One with tumour under one site is missed ${share(`involved_${unit}_missed`)} of the time, ` +
+    `and called positive ${share(`clean_${unit}_flagged`)}. One with tumour under one site is missed ${share(`involved_${unit}_missed`)} of the time, ` +
     `and the study cannot rule out ${share(`involved_${unit}_missed_at_most`)}.`);
 }
 
