@@ -86,9 +86,9 @@ def dewax(
     warnings = list(spectra.meta.get("warnings", ()))
     if wax.basis in _REMARKS and (method == "adaptive" or not wax.present):
         warnings.append(_REMARKS[wax.basis])
-    if not treated.all():
+    if left := int(np.count_nonzero(~treated)):
         warnings.append(
-            f"Found {counted(np.count_nonzero(~treated), 'spectrum')} too noisy or incomplete to "
+            f"Found {counted(left, 'spectrum')} too noisy or incomplete to "
             f"treat. Such spectra {'are left out' if prepared else 'keep their paraffin'}."
         )
     share = float(np.sqrt(squares[0] / max(squares[1], 1e-300)))
