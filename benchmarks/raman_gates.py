@@ -3,6 +3,7 @@
 Every site in a sweep starts as tumour, so each "non-tumour" is a miss.
 """
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -33,7 +34,7 @@ def accuracy(instruments=50):
     print(f"response {max(response):.1%}")
 
 
-def sweep(rig, model, name, *, then=None, ceiling_mw=None, **tissue):
+def sweep(rig, model, name, *, then=None, ceiling_mw=math.inf, **tissue):
     """`then` takes over after the first of three frames of 0.3 s."""
     outcomes = Counter()
     technique = rig.technique

@@ -82,4 +82,8 @@ def test_a_study_runs_from_cases_to_a_margin_check(mice, margent, context, tmp_p
         assert sum(made.reason is None for made in checked) >= 2  # so small a model refuses some
         (folder / "broken.spc").write_bytes(bytes(50))
         expect(surgeon.stage).to_contain_text("Export it as text")
-    assert margent.json("replay")["same"] == 44
+        # These files follow a change of site within milliseconds. If a busy computer leaves it
+        # unsure which came first, the daemon must refuse the file, and has nothing to replay.
+        unsure = sum(made.reason == "unknown-site" for made in client.measurements())
+    replayed = margent.json("replay")
+    assert unsure <= 4 and (replayed["same"], replayed["different"]) == (44 - unsure, 0)
