@@ -59,7 +59,7 @@ def demo(*options: str) -> None:
 def test(*paths: str) -> None:
     install("test")
     # Most tests wait on simulated instruments, so more workers than cores pays. Threads do not.
-    pytest = ["-m", "pytest", "-q", "-n", os.environ.get("WORKERS", "5"), "--dist", "worksteal"]
+    pytest = ["-m", "pytest", "-q", "-n", os.environ.get("WORKERS", "6"), "--dist", "worksteal"]
     threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     # Otherwise glibc hands each freed array back to the system, and faults the next one in again.
     heap = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
