@@ -108,6 +108,14 @@ def hash_at(connection: sqlite3.Connection, seq: int) -> bytes:
     return found[0][:HASH_BYTES] if found and isinstance(found[0], bytes) else b""
 
 
+def find_hash(connection: sqlite3.Connection, link: bytes) -> tuple[int, bool] | None:
+    """The entry with this hash, and whether any entries have been rewritten since it was stored."""
+    query = f"""SELECT seq, EXISTS (SELECT 1 FROM entries WHERE kind = '{SEAL}' AND seq > own.seq)
+        FROM entries AS own WHERE substr(hash, 1, {HASH_BYTES}) = ?"""
+    found = connection.execute(query, [link]).fetchone()
+    return found and (found[0], bool(found[1]))
+
+
 def verify(
     connection: sqlite3.Connection, progress: Progress = no_progress, *, after: int = 0
 ) -> tuple[int, str]:

@@ -230,6 +230,10 @@ class Journal:
         with translated(self.path):
             return chain.verify(self._reader(), progress)
 
+    def find_hash(self, link: bytes) -> tuple[int, bool] | None:
+        with translated(self.path):
+            return chain.find_hash(self._reader(), link)
+
     def copy_to(self, path: Path) -> None:
         with translated(self.path):
             reader = self._reader()

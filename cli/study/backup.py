@@ -1,5 +1,6 @@
 """`margent backup`, `restore`, `verify`, `salvage` and `grant`."""
 
+import re
 from pathlib import Path
 
 import click
@@ -53,10 +54,25 @@ def restore(file: Path, data_dir: Path | None, as_json: bool) -> None:
     _report(f"Restored into {folder}", chain, as_json)
 
 
+def _as_hash(_context: click.Context, _option: click.Parameter, text: str | None) -> bytes | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"[0-9a-f]{64}", text := "".join(text.lower().split())):
+        raise click.BadParameter("Give all 64 digits and letters of a hash that `verify` printed.")
+    return bytes.fromhex(text)
+
+
 @click.command()
+@click.option(
+    "--hash",
+    "noted",
+    metavar="HASH",
+    callback=_as_hash,
+    help="A last hash that was printed earlier. Check that the journal still holds it.",
+)
 @data_dir_option
 @json_option
-def verify(data_dir: Path | None, as_json: bool) -> None:
+def verify(noted: bytes | None, data_dir: Path | None, as_json: bool) -> None:
     """Check that nothing in the journal was changed or removed."""
     from ...acquisition import Archive
     from ...acquisition.study.erasure import erasures
@@ -65,13 +81,30 @@ def verify(data_dir: Path | None, as_json: bool) -> None:
     with Archive.open(find_data_dir(data_dir)) as archive, progress_bars() as progress:
         chain = archive.journal.verify(progress)
         erased, lost = erasures(archive), len(archive.lost)
+        found = archive.journal.find_hash(noted) if noted else None
+    if noted and not found:
+        raise click.ClickException(
+            "No entry has that hash. Check your copy of it and the data folder. If both are right, "
+            "the journal was rewritten or cut back, so compare it with a backup."
+        )
     _report(
         "Verified",
         chain,
         as_json,
         **({"erasures": erased} if erased else {}),
         **({"lost": lost} if lost else {}),
+        **({"noted_entry": found[0], "rewritten_since": found[1]} if found else {}),
     )
+    if found and not as_json:
+        click.echo(
+            f"Your hash is that of entry {found[0]}. "
+            + (
+                "Entries have since been rewritten, which only an erasure or a salvage should do. "
+                "Check that you know of it, then note the new last hash."
+                if found[1]
+                else "Nothing up to that entry has changed."
+            )
+        )
     for each in () if as_json else erased:
         click.echo(
             f"Erased on {each.time:%F} by {each.by}: {counted(each.measurements, 'measurement')} "
