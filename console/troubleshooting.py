@@ -7,9 +7,16 @@ ADVICE: dict[Reason, str] = {
     Reason.DEVICE_TIMEOUT: "A device did not answer in time. Close any dialog in its own program.",
     Reason.DEVICE_GARBLED: "A reply made no sense. Check the port and speed in the settings.",
     Reason.SHORT_FRAME: "Part of a reading is missing.",
-    Reason.DEVICE_FAULT: "A device refused a command or raised an alarm. The message names it.",
-    Reason.REPEATED_FRAME: "The detector sent an old reading again. Restart it.",
-    Reason.INTERLOCK_OPEN: "An interlock opened. Afterwards, clear the fault and arm again.",
+    Reason.DEVICE_FAULT: (
+        "A device refused a command or raised an alarm. The message names the device."
+    ),
+    Reason.REPEATED_FRAME: (
+        "The detector sent an old reading again. Switch the detector off and on."
+    ),
+    Reason.INTERLOCK_OPEN: (
+        "An interlock opened. Once it is closed, arm again. The laser may need its key turned off"
+        " and on."
+    ),
     Reason.LIGHT_NOT_OFF: "The laser did not confirm that it is off. Treat it as lit.",
     Reason.WARMING_UP: "The laser was switched on a short while ago.",
     Reason.SOURCE_POWER: "The laser's power is wrong. Check its key, and use a power meter.",
@@ -18,7 +25,9 @@ ADVICE: dict[Reason, str] = {
     Reason.MODE_HOP: "The power jumped at one wavenumber. If this recurs, take a new background.",
     Reason.SATURATED: "The signal reached the detector's limit. Look for dye or stray light.",
     Reason.LOW_SIGNAL: "The bands are too weak. If contact was good, check the laser and fibres.",
-    Reason.AMBIENT_LIGHT: "Room light reached the probe. Turn lamps and trackers away.",
+    Reason.AMBIENT_LIGHT: (
+        "Room light reached the probe. Turn lamps and infrared navigation cameras away."
+    ),
     Reason.PROBE_MOVED: "The spectrum changed during the exposure. A flickering lamp can do this.",
     Reason.ATMOSPHERE: "The water vapour in the beam has changed since the background.",
     Reason.DIRTY_TIP: "Tissue is left on the tip. Let it dry before the next check.",
@@ -28,11 +37,14 @@ ADVICE: dict[Reason, str] = {
     ),
     Reason.REPEATED_FILE: "The file repeats an earlier measurement.",
     Reason.UNKNOWN_SITE: (
-        "Several files came at once, or the file came while the site or the patient was unsure."
+        "Several files came at once, or one came just as the site changed or before the patient "
+        "was confirmed."
     ),
     Reason.NOT_CALIBRATED: "This instrument has no calibration with this probe.",
     Reason.CALIBRATION_EXPIRED: "The calibration is too old, or the computer's clock is wrong.",
-    Reason.BACKGROUND_DUE: "The background is too old, or no longer fits the light or the model.",
+    Reason.BACKGROUND_DUE: (
+        "The background is too old or lacks the model's wavenumbers, or the source has brightened."
+    ),
     Reason.CHECK_DUE: "The daily check is missing or too old.",
     Reason.CHECK_FAILED: "The last check failed. The Calibration tab shows why, and the remedy.",
     Reason.DRIFT: "The wavenumber axis has moved, or is not the one that the model learnt.",
@@ -45,7 +57,9 @@ ADVICE: dict[Reason, str] = {
         "the model may not suit this organ or instrument."
     ),
     Reason.BLOOD: "Blood hides the tissue.",
-    Reason.CHAR: "The tissue is burnt. A warming infrared detector can look the same.",
+    Reason.CHAR: (
+        "The tissue is burnt. An infrared detector that is losing its cooling can look the same."
+    ),
     Reason.DYE: "Dye or ink hides the tissue.",
     Reason.STOPPED: "Someone pressed STOP or Esc. Arm the laser again.",
     Reason.DEADLINE: "The answer came too late. If this recurs, close other programs.",
@@ -56,6 +70,6 @@ ADVICE: dict[Reason, str] = {
     ),
     Reason.SCORER_UNAVAILABLE: "The scoring process is restarting, which takes a few seconds.",
     Reason.STORAGE: "The journal cannot be written. Free some space, and check the disk.",
-    Reason.REPLAY_FINISHED: "Every recorded spectrum has been used.",
+    Reason.REPLAY_FINISHED: "A daemon that replays a table has used all its spectra.",
     Reason.INTERNAL_ERROR: "margent itself failed. Keep daemon.log from the data folder.",
 }
