@@ -16,6 +16,8 @@ _LEAN = (
     "WebUIReloadButton,PreloadTopChromeWebUI,SpareRendererForSitePerProcess,PaintHolding,AimEnabled,"
     "LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch,Translate"
 )
+# With no graphics card, imitating one takes a quarter of the browser's time.
+_NO_GPU = ("--disable-gpu", "--disable-software-rasterizer")
 
 
 @contextmanager
@@ -25,7 +27,8 @@ def chromium():
         pytest.skip("No browser: install Chromium, so that `chromium` is on the PATH.")
     with sync_playwright() as playwright:
         channel = None if program else "msedge"  # the Chromium that comes with Windows
-        yield playwright.chromium.launch(executable_path=program, channel=channel, args=[_LEAN])
+        options = {"executable_path": program, "channel": channel}
+        yield playwright.chromium.launch(**options, args=[_LEAN, *_NO_GPU])
 
 
 @contextmanager
