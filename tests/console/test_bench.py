@@ -1,6 +1,8 @@
 """A bench session: naming, viewing and saving spectra."""
 
 import io
+import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -26,10 +28,16 @@ def save(screen, kind):
     return download.value
 
 
-def point(page, across=1):
-    page.locator("#plot .u-over").hover(position={"x": across, "y": 50})
-    x, y = page.locator("#cursor").inner_text().split(" · ")[0].split(":")
-    return float(x), float(y)
+@pytest.fixture
+def point(own_technician, until):
+    """The x and y under the mouse. A plot that was just rebuilt shows none until it moves again."""
+
+    def read_out(across):
+        own_technician.page.locator("#plot .u-over").hover(position={"x": across, "y": 50})
+        found = re.match(r"(\d+): (\S+)", own_technician.page.locator("#cursor").inner_text())
+        return found and (float(found[1]), float(found[2]))
+
+    return lambda across: until(lambda: read_out(across))
 
 
 def test_spectra_are_named_noted_voided_and_saved_as_they_are_stored(
@@ -70,21 +78,25 @@ def test_spectra_are_named_noted_voided_and_saved_as_they_are_stored(
 
 
 def test_views_are_a_models_preparations_and_zoom_and_focus_outlast_a_measurement(
-    theatre, own_technician, until
+    theatre, own_technician, point, until
 ):
     page, made = own_technician.page, theatre.rig.measure()
     expect(page.locator("#legend")).to_have_text(f"Measurement {made.number}")
     spectrum = theatre.client.spectrum(made.id)
+
+    def shows(chain):
+        x, y = point(400)
+        return y == pytest.approx(np.interp(x, chain.x, chain(spectrum.y)[0]), rel=0.02)
+
     for view in ("baseline", "normalised"):
-        before = point(page, 400)
-        page.get_by_label("View").select_option(view)
-        x, y = until(lambda before=before: (now := point(page, 400)) != before and now)
         chain = Chain(preparation_steps(view, spectrum.x, "raman"), spectrum.x)
-        assert y == pytest.approx(np.interp(x, chain.x, chain(spectrum.y)[0]), rel=0.02)
+        assert not shows(chain)
+        page.get_by_label("View").select_option(view)
+        until(partial(shows, chain))
 
     over = page.locator("#plot .u-over")
     over.drag_to(over, source_position={"x": 300, "y": 50}, target_position={"x": 500, "y": 50})
-    zoomed = point(page)[0]
+    zoomed = point(1)[0]
     assert zoomed > 800
     page.locator("#trigger").focus()
     for number in (made.number + 1, made.number + 2):
@@ -92,7 +104,7 @@ def test_views_are_a_models_preparations_and_zoom_and_focus_outlast_a_measuremen
         expect(page.locator("#legend")).to_have_text(f"Measurement {number}")
         expect(line(own_technician, number)).to_be_visible()
         expect(page.locator("#trigger")).to_be_enabled()
-    assert point(page, 2)[0] == pytest.approx(zoomed, abs=2)
+    assert point(2)[0] == pytest.approx(zoomed, abs=2)
     (tick := line(own_technician, made.number).get_by_role("checkbox")).focus()
     expect(line(own_technician, theatre.rig.measure().number)).to_be_visible()
     expect(tick).to_be_focused()
