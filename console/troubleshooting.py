@@ -48,7 +48,7 @@ ADVICE: dict[Reason, str] = {
     Reason.CHECK_DUE: "The daily check is missing or too old.",
     Reason.CHECK_FAILED: "The last check failed. The Calibration tab shows why, and the remedy.",
     Reason.DRIFT: "The wavenumber axis has moved, or is not the one that the model learnt.",
-    Reason.NO_MODEL: "The spectrum was stored and not scored. This is usual early in a study.",
+    Reason.NO_MODEL: "The spectrum was stored and not scored, which pages show as Recorded.",
     Reason.MODEL_MISMATCH: "The model needs another kind of spectrum, range or correction.",
     Reason.NOT_FINITE: "The spectrum has missing values.",
     Reason.FLAT_SPECTRUM: "The spectrum has no bands. The probe may be blocked.",

@@ -65,7 +65,7 @@ daemon_options = together(
 @data_dir_option
 @json_option
 def serve(data_dir: Path | None, as_json: bool, **rig: Any) -> None:
-    """Run the daemon, which operates one rig. It starts with the laser off and disarmed."""
+    """Run the daemon, which operates one rig. It starts disarmed."""
     from ...protocol import find_data_dir
 
     folder = find_data_dir(data_dir)
