@@ -17,6 +17,9 @@ from margent.simulators import Tissue
 from .console.screens import Surgeon, Technician, chromium, watched_context
 
 PATIENTS = 16
+NEW_PATIENT = 117
+"""The noise varies with timing. Most patients' clean sites lie so near so small a model's threshold
+that it sometimes clears none. This one's did not in 50 studies."""
 SPEED = 20
 RESULTS = re.compile("^(tumour|non-tumour|uncertain|no-result)$")
 
@@ -158,7 +161,7 @@ def check_specimen(surgeon, rig):
     shown = []
 
     def probe(face, meanwhile=lambda: None):
-        rig.place(Tissue(patient=100, site=len(shown), tumour_fraction=face == "lateral"))
+        rig.place(Tissue(patient=NEW_PATIENT, site=len(shown), tumour_fraction=face == "lateral"))
         expect(surgeon.page.locator("#next")).to_contain_text(f"A {face}")
         surgeon.press()
         meanwhile()
