@@ -90,12 +90,12 @@ class Surgeon(Screen):
         expect(self.page.locator("#identity p").first).to_have_text(f"Case {code}")
         return self
 
-    def ready(self):
-        self.page.locator("body[data-pedal=ready]").wait_for()
+    def ready(self, pedal="ready"):
+        self.page.locator(f"body[data-pedal={pedal}]").wait_for()
         self.page.wait_for_timeout(320)  # a foot cannot press again sooner; a bounce can
 
-    def press(self):
-        self.ready()
+    def press(self, pedal="ready"):
+        self.ready(pedal)
         self.page.keyboard.press("Space")
 
 

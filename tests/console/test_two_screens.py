@@ -178,7 +178,7 @@ def test_a_refusal_and_a_reloaded_screen_show_what_the_other_shows(room):
     room.show("non-tumour")
     if room.client.status().instrument.source:
         room.client.stop()
-        room.pedal.press()
+        room.pedal.press("blocked")
         room.both("#stage .action", "Arm the laser")
         room.wall.click("Arm laser", room.wall.page.locator("#next"))
         room.show("ready")  # the advice goes with its cause
