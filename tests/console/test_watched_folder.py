@@ -33,11 +33,21 @@ def test_a_study_runs_from_cases_to_a_margin_check(mice, margent, context, tmp_p
     )
 
     def save(spectrum):
-        number = client.status().last_number
-        rows = zip(spectrum.x, spectrum.y[0], strict=True)
-        (folder / "latest.csv").write_text("".join(f"{x},{y}\n" for x, y in rows))
-        until(lambda: client.status().last_number > number)
-        time.sleep(0.02)
+        """Again if need be, as the page asks.
+
+        These files follow a change of site within milliseconds. If a busy computer leaves it
+        unsure which came first, the daemon must refuse the file.
+        """
+        points = "".join(f"{x},{y}\n" for x, y in zip(spectrum.x, spectrum.y[0], strict=True))
+        for attempt in range(5):
+            number = client.status().last_number
+            (folder / "latest.csv").write_text(f"# Attempt {attempt}\n{points}")
+            [made] = until(lambda number=number: list(client.measurements(after=number)))
+            until(lambda made=made: client.status().last_number == made.number)
+            time.sleep(0.02)
+            if made.reason != "unknown-site":
+                return
+        pytest.fail(made.detail)
 
     with (
         margent.serving("--config", config),
@@ -82,8 +92,5 @@ def test_a_study_runs_from_cases_to_a_margin_check(mice, margent, context, tmp_p
         assert sum(made.reason is None for made in checked) >= 2  # so small a model refuses some
         (folder / "broken.spc").write_bytes(bytes(50))
         expect(surgeon.stage).to_contain_text("Export it as text")
-        # These files follow a change of site within milliseconds. If a busy computer leaves it
-        # unsure which came first, the daemon must refuse the file, and has nothing to replay.
-        unsure = sum(made.reason == "unknown-site" for made in client.measurements())
     replayed = margent.json("replay")
-    assert unsure <= 4 and (replayed["same"], replayed["different"]) == (44 - unsure, 0)
+    assert (replayed["same"], replayed["different"]) == (44, 0)
