@@ -18,11 +18,12 @@ _LEAN = (
 )
 # With no graphics card, imitating one takes a quarter of the browser's time.
 _NO_GPU = ("--disable-gpu", "--disable-software-rasterizer")
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")  # the lightest first
 
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None and sys.platform != "win32":
         pytest.skip("No browser: install Chromium, so that `chromium` is on the PATH.")
     with sync_playwright() as playwright:
