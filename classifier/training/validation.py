@@ -196,8 +196,8 @@ class Validation:
         if (cleared := self.figures["clean_face_cleared"].value) < 0.5 <= decided.value:
             notes.append(
                 f"A face of {counted(self.study.plan.sites_per_face, 'site')} with no tumour would "
-                f"be cleared only {cleared:.0%} of the time. The report shows what other "
-                "thresholds and numbers of sites would give."
+                f"be cleared only {cleared:.0%} of the time. The validation report "
+                "(`--report`) shows what other thresholds and numbers of sites would give."
             )
         return tuple(notes)
 
