@@ -68,7 +68,7 @@ def mixed():
     row("raman-mouse-colon", *shares(trials))
     for rig in ("raman", "ftir", "qcl"):
         new = simulate(rig, cohort(200, 2, first_patient=500)).y
-        sites = simulate(rig, [Tissue(patient=900 + n, tumour_fraction=0.5) for n in range(200)])
+        sites = simulate(rig, [Tissue(patient=900 + n, tumour_fraction=0.5) for n in range(1000)])
         studies = (simulate(rig, cohort(30, first_patient=30 * k)) for k in range(4))
         models = [train(s, modality=rig, tumour="tumour", non_tumour="non-tumour") for s in studies]
         half = np.mean([m.assess_array(sites).outcomes == NON_TUMOUR for m in models])
