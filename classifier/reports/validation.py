@@ -127,10 +127,12 @@ def validation_report(model: Model, validation: Validation | None = None) -> str
     return ValidationReport(model, validation).page()
 
 
-def _harm(patient: dict[str, Any]) -> tuple[int, int, float]:
+def _harm(patient: dict[str, Any]) -> tuple[int, int, float, int]:
+    """Misses come first, then false alarms, wrong leanings, and spectra left without a call."""
     counts = patient["counts"]
     wrong = counts["tumour"]["non-tumour"], counts["non-tumour"]["tumour"]
-    return *wrong, patient["errors"] / patient["spectra"]
+    undecided = sum(each["uncertain"] + each["no-result"] for each in counts.values())
+    return *wrong, patient["errors"] / patient["spectra"], undecided
 
 
 def _refusals(validation: Validation) -> dict[str, Counter]:

@@ -60,6 +60,18 @@ def test_training_spectra_are_known_again_under_other_names(cohort, fit, points)
     assert validate(model, new, skip_trained=True).study.rows[0] == 6
 
 
+def test_the_report_lists_a_patient_with_no_call_before_a_faultless_one(
+    margent_here, model, cohort, tmp_path
+):
+    new, report = cohort(2, seed=1), tmp_path / "r.html"
+    new.y[6] = 1
+    model.save(tmp_path / "m")
+    write_table(replace(new, patients=["faultless"] * 6 + ["no-call"] * 6), tmp_path / "t.csv")
+    margent_here.json("validate", tmp_path / "m", tmp_path / "t.csv", "--report", report)
+    listed = report.read_text("utf-8").partition("worst first")[2]
+    assert listed.index("no-call") < listed.index("faultless")
+
+
 def test_spectra_with_no_result_stay_in_the_cohort(margent_here, model, cohort, tmp_path):
     new = cohort(2, seed=1)
     new.y[0], new.y[1, 4] = 1, np.nan
