@@ -72,7 +72,7 @@ def print_faces(values: Mapping[str, Any], intervals: Mapping[str, Any] | None =
 
     rows = [
         (
-            f"{unit.capitalize()} with {'no tumour' if truth == 'clean' else 'tumour'}",
+            f"{unit.capitalize()} with {'no tumour' if truth == 'clean' else 'one tumour site'}",
             *(cell(f"{truth}_{unit}_{r}") for r in (passed, "unresolved", "flagged")),
         )
         for unit in ("face", "specimen")

@@ -5,7 +5,9 @@ const SILENCE_MS = 1500;
 const SIGNED_OUT =
   "This page is not signed in. Open the address that “margent console” printed, " +
   "or start that command again for a new one.";
-const NO_CONSOLE = "The console does not answer. Start “margent console” again.";
+const NO_CONSOLE =
+  "The console does not answer. If it was restarted, use the new page that it opened. " +
+  "If not, start “margent console” again.";
 const NO_DAEMON = "The probe service does not answer. Check that “margent serve” is running.";
 
 let seenMs = 0;
